@@ -39,6 +39,11 @@ struct Instruction {
   friend bool operator==(const Instruction&, const Instruction&) = default;
 };
 
+/// Whether its `args` are values.
+constexpr bool computes(const Instruction& instruction) {
+  return instruction.opcode == Opcode::cast || instruction.opcode == Opcode::apply;
+}
+
 /// Writes a value to an operand of its type, at every position. That memory may also be loaded, but
 /// then only at the same position.
 struct Store {

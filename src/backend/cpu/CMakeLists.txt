@@ -8,10 +8,24 @@ endif()
 
 shardwise_add_layer(cpu
   cpu.cpp cursor.cpp evaluator.cpp elementwise.cpp headroom.cpp memory.cpp threads.cpp
-  reduce/reduction.cpp reduce/scheme.cpp ${architecture}/instruction_sets.cpp)
+  fused/stages.cpp reduce/folding.cpp reduce/reduction.cpp reduce/scheme.cpp ${architecture}/instruction_sets.cpp)
 
 # The gathers and fills of cursor.cpp need the vectoriser too.
 target_compile_options(shardwise_cpu PRIVATE $<${SHARDWISE_OPTIMISED}:-O3>)
+
+option(SHARDWISE_XBYAK "Compile fused CPU loops at run time with Xbyak, if that is there" ON)
+if(SHARDWISE_XBYAK AND SHARDWISE_ON_X86)
+  find_path(SHARDWISE_XBYAK_INCLUDE_DIR xbyak/xbyak.h)
+endif()
+if(SHARDWISE_XBYAK AND SHARDWISE_XBYAK_INCLUDE_DIR)
+  shardwise_add_layer(cpu_fused fused/avx2.cpp)
+  target_include_directories(shardwise_cpu_fused SYSTEM PRIVATE ${SHARDWISE_XBYAK_INCLUDE_DIR})
+else()
+  if(SHARDWISE_ON_X86)
+    message(STATUS "Shardwise: no Xbyak (Debian and Ubuntu: libxbyak-dev), so chains are slower")
+  endif()
+  shardwise_add_layer(cpu_fused fused/none.cpp)
+endif()
 
 shardwise_add_layer(cpu_scalar scalar_loops.cpp)
 target_compile_options(shardwise_cpu_scalar PRIVATE -fno-math-errno -fno-trapping-math)

@@ -2,21 +2,26 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "backend/cpu/threads.hpp"
 
 namespace shardwise::backend::cpu {
 namespace {
 
+using program::computes;
 using program::Instruction;
 using program::Opcode;
 
 // Beyond this an operand is taken to come from memory, not from a cache.
 constexpr std::int64_t cached_bytes = 8 << 20;
-constexpr std::int64_t prefetch_bytes = 4096;
+constexpr std::uintptr_t cache_line_bytes = 64;
+constexpr std::int64_t piece_bytes_from_memory = 1024;
+// Below this, finding a program's stages costs more than they save.
+constexpr std::int64_t least_fused_positions = 1024;
 
-bool runs_a_loop(const Instruction& instruction) {
-  return instruction.opcode == Opcode::cast || instruction.opcode == Opcode::apply;
+bool has_cursor(const Instruction& instruction) {
+  return instruction.opcode == Opcode::load || instruction.opcode == Opcode::index;
 }
 
 std::int64_t widest_value(const program::Program& program) {
@@ -28,7 +33,7 @@ std::int64_t widest_value(const program::Program& program) {
 }
 
 ElementLoop loop_of(const Job& job, const Instruction& instruction) {
-  if (!runs_a_loop(instruction)) return nullptr;
+  if (!computes(instruction)) return nullptr;
   // The last operand has the type that the loop is for, even in `where`.
   const int last =
       instruction.opcode == Opcode::cast ? 0 : program::info(instruction.operation).operands - 1;
@@ -39,41 +44,16 @@ ElementLoop loop_of(const Job& job, const Instruction& instruction) {
   return job.loops.apply[static_cast<int>(instruction.operation)][from];
 }
 
-/// The memory that the next blocks will load, asked for a share at a time between the loops. The
-/// processor's own prefetcher stops whenever a loop works on values that are in the cache already.
-class Prefetches {
- public:
-  /// `lead` is in bytes; 0 for a walk that goes straight on.
-  void add(const std::byte* block, std::int64_t bytes, std::int64_t lead) {
-    ranges_.push_back(
-        {reinterpret_cast<std::uintptr_t>(block) + (lead > 0 ? lead : prefetch_bytes), bytes});
-  }
-
-  void issue(int share, int shares) const {
-    for (const Range& range : ranges_) {
-      const std::int64_t part = (range.bytes / 64 + shares) / shares * 64;
-      const std::int64_t end = std::min(range.bytes, (share + 1) * part);
-      for (std::int64_t at = share * part; at < end; at += 64) {
-        // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie past the array's end
-        __builtin_prefetch(reinterpret_cast<const void*>(range.start + at), 0, 2);
-      }
-    }
-  }
-
- private:
-  struct Range {
-    std::uintptr_t start;
-    std::int64_t bytes;
-  };
-  core::SmallVector<Range, 8> ranges_;
-};
-
 }  // namespace
 
 std::int64_t block_capacity(const program::Program& program) {
   // Each loop costs a call for each block, but a long chain has more values to keep.
-  const auto loops = std::count_if(program.code.begin(), program.code.end(), runs_a_loop);
+  const auto loops = std::count_if(program.code.begin(), program.code.end(), computes);
   return (loops < 6 ? 4096 : 1024) / widest_value(program);
+}
+
+bool comes_from_memory(const Job& job) {
+  return core::volume(job.launch.extents) * widest_value(job.program) > cached_bytes;
 }
 
 bool run_as_one_loop(const Job& job, std::int64_t positions) {
@@ -81,9 +61,8 @@ bool run_as_one_loop(const Job& job, std::int64_t positions) {
   const auto& stores = job.program.stores;
   const program::Launch& launch = job.launch;
   const Instruction& last = code.back();
-  if (stores.size() != 1 || stores[0].value + 1 != std::ssize(code) || !runs_a_loop(last) ||
-      launch.operands.size() != code.size() ||
-      positions * widest_value(job.program) > cached_bytes) {
+  if (stores.size() != 1 || stores[0].value + 1 != std::ssize(code) || !computes(last) ||
+      launch.operands.size() != code.size() || comes_from_memory(job)) {
     return false;
   }
   for (int operand = 0; operand < std::ssize(code); ++operand) {
@@ -111,85 +90,130 @@ bool run_as_one_loop(const Job& job, std::int64_t positions) {
 }
 
 Evaluator::Evaluator(const Job& job, const core::Dims& order, std::int64_t capacity, int slots)
-    : job_(job), capacity_(capacity), cursors_(job.launch.operands.size()) {
-  const std::int64_t widest = widest_value(job.program);
-  block_bytes_ = padded(capacity * widest);
-  large_ = core::volume(job.launch.extents) * widest > cached_bytes;
-  for (const Instruction& instruction : job.program.code) {
-    steps_.push_back({loop_of(job, instruction), -1, -1, false, nullptr, nullptr});
-    loop_count_ += runs_a_loop(instruction) ? 1 : 0;
-  }
+    : job_(job),
+      capacity_(capacity),
+      piece_(std::min(capacity, comes_from_memory(job)
+                                    ? piece_bytes_from_memory / widest_value(job.program)
+                                    : block_capacity(job.program))),
+      block_bytes_(padded(capacity * widest_value(job.program))),
+      steps_(job.program.code.size() + 1),
+      cursors_(job.program.stores.size() + std::ranges::count_if(job.program.code, has_cursor)) {
   plan_cursors(order);
+  plan_calls();
   plan_blocks(slots);
 }
 
 Evaluator::~Evaluator() {
-  if (large_) job_.loops.fence();
+  if (streams_) job_.loops.fence();
 }
 
 void Evaluator::plan_cursors(const core::Dims& order) {
-  const auto& [code, stores, reductions] = job_.program;
-  const auto& operands = job_.launch.operands;
-  for (const program::Store& store : stores) {
-    const bool in_place = std::any_of(code.begin(), code.end(), [&](const Instruction& load) {
+  const auto& code = job_.program.code;
+  const program::Launch& launch = job_.launch;
+  const auto is_loaded = [&](const program::Store& store) {
+    return std::ranges::any_of(code, [&](const Instruction& load) {
       return load.opcode == Opcode::load &&
-             operands[load.args[0]].data == operands[store.operand].data;
+             launch.operands[load.args[0]].data == launch.operands[store.operand].data;
     });
-    in_place_ |= in_place;
-    if (!in_place && !large_) steps_[store.value].output = static_cast<int>(cursors_.size());
-    cursors_.emplace_back(job_.launch, store.operand, order, code[store.value].type);
+  };
+  // What is stored in place has just been loaded, so it is in the cache.
+  const bool in_place = std::ranges::any_of(job_.program.stores, is_loaded);
+  streams_ = !job_.program.stores.empty() && !in_place && comes_from_memory(job_);
+  for (const program::Store& store : job_.program.stores) {
+    cursors_.emplace_back(launch, store.operand, order, code[store.value].type);
+    const bool is_direct = !in_place && !streams_ && computes(code[store.value]);
+    outputs_.push_back({&steps_[store.value], cursors_.end() - 1, is_direct});
   }
   for (std::size_t i = 0; i < code.size(); ++i) {
-    if (code[i].opcode == Opcode::load || code[i].opcode == Opcode::index) {
-      steps_[i].cursor = static_cast<int>(cursors_.size());
-      cursors_.emplace_back(job_.launch, code[i].args[0], order, code[i].type);
+    if (!has_cursor(code[i])) continue;
+    cursors_.emplace_back(launch, code[i].args[0], order, code[i].type);
+    loads_.push_back({&steps_[i], cursors_.end() - 1, code[i].opcode == Opcode::index, 0});
+  }
+}
+
+void Evaluator::plan_calls() {
+  const auto& code = job_.program.code;
+  if (job_.loops.fuses && core::volume(job_.launch.extents) >= least_fused_positions &&
+      std::ranges::count_if(code, computes) > 1) {
+    stages_ = stages_of(job_.program);
+  }
+  std::size_t next_stage = 0;
+  for (int i = 0; i < std::ssize(code); ++i) {
+    const auto first = static_cast<int>(arguments_.size());
+    if (stages_ && next_stage < stages_->size() && (*stages_)[next_stage].begin == i) {
+      const Stage& stage = (*stages_)[next_stage++];
+      for (const int value : stage.values) arguments_.push_back(&steps_[value]);
+      calls_.push_back(
+          {nullptr, &stage, first, stage.outputs, static_cast<int>(stage.values.size())});
+      i = stage.end - 1;
+    } else if (computes(code[i])) {
+      arguments_.push_back(&steps_[i]);
+      for (const int arg : code[i].args) {
+        arguments_.push_back(arg < 0 ? &steps_.back() : &steps_[arg]);
+      }
+      calls_.push_back({loop_of(job_, code[i]), nullptr, first, 1, 4});
     }
   }
 }
 
 void Evaluator::plan_blocks(int slots) {
   const auto& [code, stores, reductions] = job_.program;
-  const std::size_t never = code.size();
-  core::SmallVector<std::size_t, 16> last_use(code.size(), never);
-  for (std::size_t i = 0; i < code.size(); ++i) {
-    for (const int arg : code[i].args) {
-      if (arg >= 0 && runs_a_loop(code[i]) && runs_a_loop(code[arg])) last_use[arg] = i;
-    }
-  }
-  for (const program::Store& store : stores) last_use[store.value] = never;
-  for (const program::Reduction& reduction : reductions) {
-    last_use[reduction.value] = never;
-    steps_[reduction.value].slotted = code[reduction.value].opcode != Opcode::scalar;
-  }
+  const auto number = [&](const Step* step) { return step - steps_.data(); };
+  core::SmallVector<std::int64_t, 17> room(steps_.size(), -1);
+  std::int64_t bytes = stages_ ? std::ssize(job_.launch.scalars) * scalar_room : 0;
+  bytes = padded(bytes);
 
-  // Loads and scalars keep their room, since its contents may serve the next block too.
-  core::SmallVector<std::int64_t, 16> room(code.size());
-  core::SmallVector<std::int64_t, 16> vacant;
-  std::int64_t rooms = 0;
-  for (std::size_t i = 0; i < code.size(); ++i) {
-    if (runs_a_loop(code[i]) && !steps_[i].slotted && !vacant.empty()) {
-      room[i] = vacant.back();
-      vacant.pop_back();
-    } else {
-      room[i] = rooms;
-      rooms += steps_[i].slotted ? slots : 1;
+  // These hold a whole block. The others hold a piece, and a scalar's serves every piece.
+  const auto keep_whole = [&](std::ptrdiff_t value) {
+    Step& step = steps_[value];
+    if (step.advance > 0) return;
+    step.advance = core::width_of(job_.program.code[value].type);
+    room[value] = std::exchange(bytes, bytes + block_bytes_ + step.slot_bytes * (slots - 1));
+    if (computes(job_.program.code[value])) computed_.push_back(&step);
+  };
+  for (const program::Reduction& reduction : reductions) {
+    if (code[reduction.value].opcode != Opcode::scalar) {
+      steps_[reduction.value].slot_bytes = block_bytes_;
     }
-    for (const int arg : code[i].args) {
-      if (arg >= 0 && runs_a_loop(code[i]) && last_use[arg] == i) {
-        vacant.push_back(room[arg]);
-        last_use[arg] = never;
+    keep_whole(reduction.value);
+  }
+  for (const program::Store& store : stores) keep_whole(store.value);
+  for (const Load& load : loads_) keep_whole(number(load.step));
+
+  const std::int64_t piece_bytes = padded(piece_ * widest_value(job_.program));
+  core::SmallVector<int, 17> last_use(steps_.size(), -1);
+  for (int k = 0; k < std::ssize(arguments_); ++k) last_use[number(arguments_[k])] = k;
+  core::SmallVector<std::int64_t, 16> vacant;
+  for (const Call& call : calls_) {
+    for (int k = call.first; k < call.first + call.count; ++k) {
+      const auto value = number(arguments_[k]);
+      if (value == std::ssize(code) || steps_[value].advance > 0) continue;
+      if (k < call.first + call.outputs && !vacant.empty()) {
+        room[value] = vacant.back();
+        vacant.pop_back();
+      } else if (room[value] < 0) {
+        room[value] = std::exchange(bytes, bytes + piece_bytes);
+      } else if (last_use[value] == k && computes(code[value])) {
+        vacant.push_back(room[value]);
       }
     }
   }
 
-  std::byte* memory = blocks_.take(rooms * block_bytes_);
+  scalars_ = blocks_.take(bytes);
   for (std::size_t i = 0; i < code.size(); ++i) {
-    steps_[i].block = memory + room[i] * block_bytes_;
-    steps_[i].value = steps_[i].block;
-    if (code[i].opcode == Opcode::scalar) {
-      fill(steps_[i].block, job_.launch.scalars[code[i].args[0]].bytes.data(),
-           core::width_of(code[i].type), capacity_);
-    }
+    Step& step = steps_[i];
+    if (room[i] >= 0) step.value = step.block = scalars_ + room[i];
+    if (code[i].opcode != Opcode::scalar) continue;
+    const std::byte* scalar = job_.launch.scalars[code[i].args[0]].bytes.data();
+    const std::int64_t width = core::width_of(code[i].type);
+    if (room[i] >= 0) fill(step.block, scalar, width, step.advance == 0 ? piece_ : capacity_);
+    if (stages_) fill(scalars_ + code[i].args[0] * scalar_room, scalar, width, scalar_room / width);
+  }
+}
+
+void Evaluator::shift(int instruction, std::int64_t positions) {
+  for (Load& load : loads_) {
+    if (load.step == &steps_[instruction]) load.shift = positions;
   }
 }
 
@@ -207,54 +231,64 @@ void Evaluator::use_panels(std::int64_t row_length, std::int64_t rows) {
   }
 }
 
-void Evaluator::run(std::int64_t first, std::int64_t count, int slot) {
-  const auto& code = job_.program.code;
-  const auto room_of = [&](const Step& step) {
-    return step.block + (step.slotted ? slot * block_bytes_ : 0);
-  };
-  Prefetches prefetches;
-  for (std::size_t i = 0; i < code.size(); ++i) {
-    Step& step = steps_[i];
-    if (step.cursor < 0) continue;
-    std::byte* room = room_of(step);
-    if (code[i].opcode == Opcode::index) {
-      cursors_[step.cursor].indices(first, count, reinterpret_cast<std::int64_t*>(room));
-      step.value = room;
+inline void Evaluator::compute(std::int64_t done, std::int64_t count) const {
+  const auto at = [done](const Step* step) { return step->value + done * step->advance; };
+  for (const Call& call : calls_) {
+    const Step* const* steps = &arguments_[call.first];
+    if (call.stage == nullptr) {
+      call.loop(const_cast<std::byte*>(at(steps[0])), at(steps[1]), at(steps[2]), at(steps[3]),
+                count);
     } else {
-      step.value = cursors_[step.cursor].load(first, count, room);
-      if (large_ && step.value != room) {
-        const std::int64_t width = core::width_of(code[i].type);
-        prefetches.add(step.value, count * width, lead_ * width);
-      }
+      const std::byte* blocks[most_stage_values];
+      for (int k = 0; k < call.count; ++k) blocks[k] = at(steps[k]);
+      run_stage(job_.program, *call.stage, blocks, scalars_, count);
     }
   }
-  int loops_run = 0;
-  for (std::size_t i = 0; i < code.size(); ++i) {
-    Step& step = steps_[i];
-    if (step.loop == nullptr) continue;
-    prefetches.issue(loops_run++, loop_count_ + 1);
-    std::byte* out = step.output < 0 ? nullptr : cursors_[step.output].dense(first, count);
-    if (out == nullptr) out = room_of(step);
-    const auto input = [&](int k) {
-      return code[i].args[k] < 0 ? nullptr : value(code[i].args[k]);
-    };
-    step.loop(out, input(0), input(1), input(2), count);
-    step.value = out;
-  }
-  prefetches.issue(loops_run, loop_count_ + 1);
-  store(first, count);
 }
 
-void Evaluator::store(std::int64_t first, std::int64_t count) {
-  const auto& [code, stores, reductions] = job_.program;
-  for (std::size_t i = 0; i < stores.size(); ++i) {
-    const std::byte* block = value(stores[i].value);
-    std::byte* memory = cursors_[i].dense(first, count);
-    if (memory == block) continue;
-    if (memory != nullptr && large_ && !in_place_) {
-      job_.loops.stream(memory, block, count * core::width_of(code[stores[i].value].type));
-    } else {
-      cursors_[i].store(first, count, block);
+/// Sends the first `done` positions on their way: all of them if that is the `whole` block, and
+/// otherwise as far as they fill cache lines.
+inline void Evaluator::stream(std::int64_t done, bool whole) {
+  for (Output& output : outputs_) {
+    if (output.streamed_to == nullptr) continue;
+    std::int64_t end = done * output.step->advance;
+    if (!whole) {
+      end -= static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(output.streamed_to + end) %
+                                       cache_line_bytes);
+    }
+    if (end <= output.streamed) continue;
+    job_.loops.stream(output.streamed_to + output.streamed, output.step->value + output.streamed,
+                      end - output.streamed);
+    output.streamed = end;
+  }
+}
+
+void Evaluator::run(std::int64_t first, std::int64_t count, int slot) {
+  const auto room_of = [slot](const Step* step) { return step->block + slot * step->slot_bytes; };
+  for (const auto& [step, cursor, is_index, shift] : loads_) {
+    if (is_index) {
+      cursor->indices(first + shift, count, reinterpret_cast<std::int64_t*>(room_of(step)));
+    }
+    step->value = is_index ? room_of(step) : cursor->load(first + shift, count, room_of(step));
+  }
+  for (Step* step : computed_) step->value = room_of(step);
+  for (Output& output : outputs_) {
+    std::byte* const memory = output.cursor->dense(first, count);
+    if (output.is_direct && memory != nullptr) output.step->value = memory;
+    output.streamed_to = streams_ ? memory : nullptr;
+    output.streamed = 0;
+  }
+
+  for (std::int64_t done = 0; done < count;) {
+    const std::int64_t piece = std::min(piece_, count - done);
+    compute(done, piece);
+    done += piece;
+    if (streams_) stream(done, done == count);
+  }
+
+  for (const Output& output : outputs_) {
+    if (output.streamed_to == nullptr && output.cursor->dense(first, count) != output.step->value) {
+      output.cursor->store(first, count, output.step->value);
     }
   }
 }

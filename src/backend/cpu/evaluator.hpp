@@ -2,8 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <vector>
 
 #include "backend/cpu/cursor.hpp"
+#include "backend/cpu/fused/stages.hpp"
 #include "backend/cpu/loops.hpp"
 #include "backend/cpu/scratch.hpp"
 #include "program/program.hpp"
@@ -17,15 +20,19 @@ struct Job {
   const program::Launch& launch;
 };
 
-/// The most positions in a block, such that the program's live values stay in the first cache.
+/// The positions in a block whose values should stay in the first cache.
 std::int64_t block_capacity(const program::Program& program);
+
+/// Whether the operands are too large to come from a cache.
+bool comes_from_memory(const Job& job);
 
 /// Runs a program of one loop over dense operands that fit the caches, if it is one, as that loop
 /// alone. Most small operations are.
 bool run_as_one_loop(const Job& job, std::int64_t positions);
 
 /// Runs a program's instructions and stores on one block of consecutive positions after another.
-/// Each thread has its own.
+/// Each thread has its own. A block goes through all the loops a piece at a time, so that the
+/// values between them stay in the first cache and the processor goes on loading while it computes.
 class Evaluator {
  public:
   /// `order` lists the axes, the fastest last. The values that reductions read are kept for `slots`
@@ -39,34 +46,62 @@ class Evaluator {
   /// A value of the last block, if a reduction reads it.
   const std::byte* value(int number) const { return steps_[number].value; }
 
-  /// The next blocks in memory to be run start this many positions after those run now.
-  void expect_next(std::int64_t positions) { lead_ = positions; }
+  /// Makes that instruction, if it is a load or an index, look so many positions further on.
+  void shift(int instruction, std::int64_t positions);
 
   /// Loads the transposed operands whose rows have this length `rows` rows at a time.
   void use_panels(std::int64_t row_length, std::int64_t rows);
 
  private:
   struct Step {
+    const std::byte* value = nullptr;  ///< At the block's first position.
+    /// The bytes from one position to the next; 0 if every piece finds its values in one place.
+    std::int64_t advance = 0;
+    std::byte* block = nullptr;  ///< Its own room.
+    std::int64_t slot_bytes = 0;
+  };
+  struct Load {
+    Step* step;
+    Cursor* cursor;
+    bool is_index;
+    std::int64_t shift;
+  };
+  /// One instruction's loop, or a stage's.
+  struct Call {
     ElementLoop loop;
-    int cursor;  ///< Of a load or an index.
-    int output;  ///< The cursor of a store that the loop may write to directly, or -1.
-    bool slotted;
-    std::byte* block;  ///< Its own room.
-    const std::byte* value;
+    const Stage* stage;
+    int first;  ///< In `arguments_`: its outputs, and then its inputs.
+    int outputs;
+    int count;
+  };
+  struct Output {
+    Step* step;
+    Cursor* cursor;
+    bool is_direct;                    ///< The loop that computes it may write to the operand.
+    std::byte* streamed_to = nullptr;  ///< Where the present block goes round the caches.
+    std::int64_t streamed = 0;         ///< In bytes.
   };
 
   void plan_cursors(const core::Dims& order);
+  void plan_calls();
   void plan_blocks(int slots);
-  void store(std::int64_t first, std::int64_t count);
+  void compute(std::int64_t done, std::int64_t count) const;
+  void stream(std::int64_t done, bool whole);
 
   Job job_;
   std::int64_t capacity_;
-  std::int64_t block_bytes_ = 0;
-  std::int64_t lead_ = 0;
-  int loop_count_ = 0;
-  bool large_ = false;
-  bool in_place_ = false;  ///< What is stored to has just been loaded, so it is in the cache.
-  core::SmallVector<Step, 16> steps_;
+  std::int64_t piece_;
+  std::int64_t block_bytes_;
+  bool streams_ = false;
+  std::shared_ptr<const std::vector<Stage>> stages_;
+  std::byte* scalars_ = nullptr;  ///< For the stages.
+  /// One for each instruction, and then one for operands that a loop does not have.
+  core::SmallVector<Step, 17> steps_;
+  core::SmallVector<Load, 8> loads_;
+  core::SmallVector<Call, 12> calls_;
+  core::SmallVector<Step*, 48> arguments_;
+  core::SmallVector<Step*, 4> computed_;  ///< Those that a store or a reduction reads.
+  core::SmallVector<Output, 2> outputs_;
   /// The stores' first, then the loads'.
   ScratchList<Cursor> cursors_;
   Scratch blocks_;

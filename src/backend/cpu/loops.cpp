@@ -27,6 +27,7 @@ constexpr Loops collect_loops() {
   loops.reduce = &reduce_table;
   loops.stream = stream;
   loops.fence = fence;
+  loops.fuses = SHARDWISE_VECTOR_BYTES >= 32;
   return loops;
 }
 

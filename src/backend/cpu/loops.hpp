@@ -27,6 +27,7 @@ struct Loops {
   /// A copy that goes round the caches. Call `fence` before another thread reads the result.
   void (*stream)(void* to, const void* from, std::int64_t bytes);
   void (*fence)();
+  bool fuses;  ///< Whether the processor can run the loops of fused/stages.hpp.
 };
 
 struct InstructionSet {

@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <memory>
 #include <optional>
 
 #include "backend/cpu/cpu.hpp"
+#include "backend/cpu/reduce/folding.hpp"
 #include "backend/cpu/reduce/scheme.hpp"
 #include "backend/cpu/reduce/table.hpp"
 #include "backend/cpu/threads.hpp"
@@ -17,15 +19,18 @@ DType input_type(const Job& job, std::size_t reduction) {
   return job.program.code[job.program.reductions[reduction].value].type;
 }
 
+const ReduceLoops& loops_of(const Job& job, std::size_t reduction) {
+  const auto reducer = static_cast<int>(job.program.reductions[reduction].reducer);
+  return job.loops.reduce->loops[reducer][static_cast<int>(input_type(job, reduction))];
+}
+
 /// `count` lanes for each of a program's reductions.
 class Accumulators {
  public:
   Accumulators(const Job& job, std::int64_t count) {
     std::int64_t bytes = 0;
     for (std::size_t i = 0; i < job.program.reductions.size(); ++i) {
-      const auto reducer = static_cast<int>(job.program.reductions[i].reducer);
-      const ReduceLoops& loops =
-          job.loops.reduce->loops[reducer][static_cast<int>(input_type(job, i))];
+      const ReduceLoops& loops = loops_of(job, i);
       const std::int64_t width = core::width_of(loops.accumulator);
       parts_.push_back({&loops, bytes, padded(count * width), width});
       bytes += loops.planes * parts_.back().plane_bytes;
@@ -95,9 +100,6 @@ class Terms {
     first_ = first;
     if (evaluator_) evaluator_->run(first, count, slot);
   }
-  void expect_next(std::int64_t positions) {
-    if (evaluator_) evaluator_->expect_next(positions);
-  }
   const std::byte* block(std::size_t reduction) const {
     return evaluator_ ? evaluator_->value(job_.program.reductions[reduction].value)
                       : stored_ + first_ * width_;
@@ -111,6 +113,48 @@ class Terms {
   std::optional<Evaluator> evaluator_;
 };
 
+/// Takes in whole groups of rows through the program of a `Folding`.
+class FoldedRows {
+ public:
+  FoldedRows(const Job& job, const Scheme& scheme, Folding folding)
+      : folding_(std::move(folding)),
+        job_{job.loops, folding_.program, job.launch},
+        pitch_(scheme.inner * scheme.copies),
+        evaluator_(job_, scheme.order, scheme.strip * scheme.copies, row_group / folding_.rows) {
+    for (int i = 0; i < std::ssize(folding_.row_of); ++i) {
+      evaluator_.shift(i, folding_.row_of[i] * pitch_);
+    }
+  }
+
+  void add_group(std::int64_t first, std::int64_t lanes, const Accumulators& sums) {
+    const auto& reductions = folding_.program.reductions;
+    core::SmallVector<Rows, 4> rows(reductions.size(), Rows{});
+    for (int slot = 0; slot < row_group / folding_.rows; ++slot) {
+      evaluator_.run(first + slot * pitch_ * folding_.rows, lanes, slot);
+      for (std::size_t i = 0; i < rows.size(); ++i) {
+        rows[i].at[rows[i].count++] = evaluator_.value(reductions[i].value);
+      }
+    }
+    // A sum of float32 terms has the accumulators of one of float64 terms.
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      loops_of(job_, i).add_rows(sums.lanes(i, 0), rows[i], lanes);
+    }
+  }
+
+ private:
+  Folding folding_;
+  Job job_;
+  std::int64_t pitch_;
+  Evaluator evaluator_;
+};
+
+/// The most lanes of a row that are evaluated at a time. From memory it is all of them, since
+/// memory serves a walk straight on faster than one that goes to and fro.
+std::int64_t lanes_at_a_time(const Job& job, const Scheme& scheme) {
+  const bool straight = job.program.code.size() > 1 && comes_from_memory(job);
+  return std::max(block_capacity(job.program), straight ? scheme.strip * scheme.copies : 0);
+}
+
 /// Evaluates rows of a strip and adds them up.
 class StripReader {
  public:
@@ -119,11 +163,15 @@ class StripReader {
         scheme_(scheme),
         pitch_(scheme.inner * scheme.copies),
         capacity_(
-            std::clamp<std::int64_t>(scheme.depth * scheme.inner, 1, block_capacity(job.program))),
+            std::clamp<std::int64_t>(scheme.depth * scheme.inner, 1, lanes_at_a_time(job, scheme))),
         rows_a_block_(static_cast<int>(std::clamp<std::int64_t>(capacity_ / pitch_, 1, row_group))),
         terms_(job, scheme, capacity_, (row_group + rows_a_block_ - 1) / rows_a_block_),
         sums_(job, scheme.strip * scheme.copies),
-        rows_(job.program.reductions.size()) {}
+        rows_(job.program.reductions.size()) {
+    if (std::optional<Folding> folding = fold_rows(job, scheme)) {
+      folded_ = std::make_unique<FoldedRows>(job, scheme, std::move(*folding));
+    }
+  }
 
   /// The result is in the first `strip.width` lanes, until the next call.
   const Accumulators& reduce(const Strip& strip, std::int64_t top, std::int64_t bottom) {
@@ -150,10 +198,9 @@ class StripReader {
 
  private:
   void add_group(std::int64_t first, std::int64_t term, int rows, std::int64_t lanes) {
+    if (folded_ && rows == row_group) return folded_->add_group(first, lanes, sums_);
     for (std::int64_t lane = 0; lane < lanes; lane += capacity_) {
       const std::int64_t count = std::min(capacity_, lanes - lane);
-      if (pitch_ > capacity_)
-        terms_.expect_next(lane + count < lanes ? count : row_group * pitch_ - lane);
       for (int row = 0, slot = 0; row < rows; row += rows_a_block_, ++slot) {
         const int taken = std::min(rows_a_block_, rows - row);
         terms_.compute(first + row * pitch_ + lane, (taken - 1) * pitch_ + count, slot);
@@ -192,6 +239,7 @@ class StripReader {
   Terms terms_;
   Accumulators sums_;
   core::SmallVector<Rows, 4> rows_;
+  std::unique_ptr<FoldedRows> folded_;
 };
 
 /// Evaluates a run of small matrices in the order of memory, and adds up their columns side by
