@@ -38,6 +38,14 @@ ops::SliceInPlace ops::slice_in_place(const arrays::Handle& x, core::Slice slice
 
 namespace {
 
+graph::NodePtr reversed(const graph::NodePtr& x, int axis) {
+  if (x->shape[axis] < 2) return x;
+  core::Slice turned;
+  for (const std::int64_t extent : x->shape) turned.push_back({.count = extent});
+  turned[axis] = {x->shape[axis] - 1, -1, x->shape[axis]};
+  return graph::slice(x, turned);
+}
+
 Array sliced(const Array& whole, const Selection& selection) {
   const arrays::Handle& x = arrays::handle_of("slice", whole);
   core::Slice slice;
@@ -57,16 +65,24 @@ Array sliced(const Array& whole, const Selection& selection) {
   comm::Call call("slice");
   call.with("shape", x.shape).with("starts, steps and counts", indices);
   call.with("axis", cut.axis()).with("partition", cut.partition()).with("index", along.dropped);
-  const auto held = [&](int rank) {
+  // Long rows that only change their order travel as they lie, which needs no packing, and the
+  // result looks at them backwards.
+  const int axis = cut.axis();
+  const bool mirrors =
+      !along.dropped && core::volume({part.shape.begin() + axis + 1, part.shape.end()}) >= 64;
+  const auto box_of = [&](int rank, bool turned) {
     core::Box box = cut.box(part.shape, rank);
-    if (along.step < 0) box.offset[cut.axis()] = along.count - cut.partition().end(rank);
+    if (turned) box.offset[axis] = along.count - cut.partition().end(rank);
     return box;
   };
+  const auto held = [&](int rank) { return box_of(rank, along.step < 0 && !mirrors); };
   const auto wanted = [&](int rank) {
-    return along.dropped ? core::whole_box(part.shape) : cut.box(part.shape, rank);
+    return along.dropped ? core::whole_box(part.shape) : box_of(rank, mirrors);
   };
+  const auto given = [&] { return mirrors ? reversed(piece(), axis) : piece(); };
   graph::NodePtr moved =
-      collective::move_boxes(comm::group_of(cut.communicator()), call, piece, held, wanted);
+      collective::move_boxes(comm::group_of(cut.communicator()), call, given, held, wanted);
+  if (mirrors) moved = reversed(moved, axis);
   if (along.dropped) return arrays::make_array(graph::reshape(moved, core::sliced_extents(slice)));
   return arrays::make_array(std::move(moved), cut);
 }

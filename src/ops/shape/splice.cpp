@@ -73,43 +73,23 @@ graph::NodePtr splice_here(const Splice& splice, const std::vector<arrays::Handl
                        std::move(tiles));
 }
 
-/// Whether whole rows only change their order. Each rank then collects them as they lie, which
-/// needs no packing, and looks at them backwards.
-bool is_mirror(const Splice& splice, const core::Dims& shape) {
-  return splice.runs.size() == 1 && splice.runs[0].step == -1 && splice.axis == 0 &&
-         core::volume({shape.begin() + 1, shape.end()}) >= 64;
-}
-
-graph::NodePtr reversed_rows(const graph::NodePtr& x) {
-  if (x->shape[0] < 2) return x;
-  core::Slice turned;
-  for (const std::int64_t extent : x->shape) turned.push_back({.count = extent});
-  turned[0] = {x->shape[0] - 1, -1, x->shape[0]};
-  return graph::slice(x, turned);
-}
-
 /// Adds what this rank keeps, sends and receives of a run that starts at entry `at` of the result.
 void route(collective::Collector& collector, const Splice& splice, const arrays::Handle& x,
            const Run& run, std::int64_t at, const core::Dims& local_shape) {
   const Partition& result = splice.distribution.partition();
   const int rank = splice.distribution.communicator().rank();
-  const bool mirror = is_mirror(splice, local_shape);
   const auto wanted_by = [&](int peer) {
     return Span{0, run.count} & Span{result.begin(peer) - at, result.end(peer) - at};
   };
   const auto place_of = [&](const Span& span) {
-    const std::int64_t first =
-        mirror ? result.end(rank) - at - span.end : at + span.begin - result.begin(rank);
+    const std::int64_t first = at + span.begin - result.begin(rank);
     return collective::band(local_shape, splice.axis, first, span.count());
   };
   const Span wanted = wanted_by(rank);
   const bool split = x.distribution.is_split();
   const Span held = split ? held_span(run, x.distribution.partition(), rank) : wanted;
   const std::int64_t origin = split ? x.distribution.partition().begin(rank) : 0;
-  const auto part = [&](const Span& span) {
-    const graph::NodePtr found = entries(splice, x.node, origin, run, span);
-    return mirror ? reversed_rows(found) : found;
-  };
+  const auto part = [&](const Span& span) { return entries(splice, x.node, origin, run, span); };
   if (const Span own = held & wanted; own.count() > 0) {
     collector.keep(place_of(own).offset, part(own));
   }
@@ -166,7 +146,7 @@ graph::NodePtr splice_across_ranks(const Splice& splice, std::vector<arrays::Han
     }
     collector.reserve();
   });
-  return is_mirror(splice, shape) ? reversed_rows(collector.run()) : collector.run();
+  return collector.run();
 }
 
 Array compute_splice(const Splice& splice, arrays::Inputs inputs) {
