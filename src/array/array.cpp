@@ -107,7 +107,7 @@ Array Array::to(Device device) const {
 
 Array Array::astype(DType dtype) const {
   return converted("astype", Replay::captured, *this, [dtype](const graph::NodePtr& node) {
-    return graph::detach(graph::cast(node, dtype));
+    return graph::detach(graph::cast(node, core::checked(dtype)));
   });
 }
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
+#include <numeric>
 
 #include "backend/cpu/loops.hpp"
 #include "backend/cpu/threads.hpp"
@@ -94,35 +96,37 @@ void add_rows_in_order(const RowMove& move) {
                  });
 }
 
-/// Every element is stored and only the true ones are kept, so that no branch depends on the mask.
-template <class Word, class Source>
-void compact_tiles(const Mask& mask, const Compaction& compaction, Source source) {
-  const auto* const bools = static_cast<const std::uint8_t*>(mask.bools);
+void compact_on_host(const Mask& mask, const Compaction& compaction) {
+  const cpu::Loops& loops = host_loops();
+  const std::int64_t width = compaction.width;
+  const auto pack = loops.compact[std::countr_zero(static_cast<std::uint64_t>(width))];
+  const bool streaming = compaction.starts[mask.tiles() - 1] * width > least_streamed_total;
   cpu::share_out(mask.tiles(), mask.size, [&](std::int64_t tile, std::int64_t end) {
-    std::array<Word, mask_tile> kept{};
+    std::array<std::int64_t, mask_tile> places;  // NOLINT(*-member-init): filled before use
+    std::array<std::int64_t, mask_tile> kept;    // NOLINT(*-member-init)
     for (; tile < end; ++tile) {
-      const std::int64_t last = std::min((tile + 1) * mask_tile, mask.size);
-      Word* next = kept.data();
-#pragma GCC unroll 8
-      for (std::int64_t i = tile * mask_tile; i < last; ++i) {
-        *next = source(i);
-        next += bools[i] != 0 ? 1 : 0;
+      if (tile + 1 < mask.tiles() && compaction.starts[tile + 1] == compaction.starts[tile])
+        continue;
+      const std::int64_t first = tile * mask_tile;
+      const void* from = places.data();
+      if (compaction.from == nullptr) {
+        std::iota(places.begin(), places.end(), compaction.origin + first);
+      } else {
+        from = static_cast<const std::byte*>(compaction.from) + first * width;
       }
-      if (next == kept.data()) continue;
-      std::memcpy(static_cast<Word*>(compaction.to) + compaction.starts[tile], kept.data(),
-                  (next - kept.data()) * sizeof(Word));
+      const std::int64_t count =
+          pack(kept.data(), from, static_cast<const std::byte*>(mask.bools) + first,
+               std::min(mask_tile, mask.size - first));
+      std::byte* const to =
+          static_cast<std::byte*>(compaction.to) + compaction.starts[tile] * width;
+      if (streaming) {
+        loops.stream(to, kept.data(), count * width);
+      } else if (count > 0) {
+        std::memcpy(to, kept.data(), count * width);
+      }
     }
+    if (streaming) loops.fence();
   });
-}
-
-template <class Word>
-void compact_words(const Mask& mask, const Compaction& compaction) {
-  compact_tiles<Word>(mask, compaction,
-                      [from = static_cast<const std::byte*>(compaction.from)](std::int64_t i) {
-                        Word word = 0;
-                        std::memcpy(&word, from + i * sizeof(Word), sizeof(Word));
-                        return word;
-                      });
 }
 
 }  // namespace
@@ -160,14 +164,7 @@ void count_true(const Device& device, const Mask& mask, std::int64_t* counts) {
 
 void compact(const Device& device, const Mask& mask, const Compaction& compaction) {
   if (device.platform() == Platform::gpu) return gpu_indexed::compact(device, mask, compaction);
-  if (compaction.from == nullptr) {
-    return compact_tiles<std::int64_t>(
-        mask, compaction, [origin = compaction.origin](std::int64_t i) { return origin + i; });
-  }
-  if (compaction.width == 1) return compact_words<std::uint8_t>(mask, compaction);
-  if (compaction.width == 2) return compact_words<std::uint16_t>(mask, compaction);
-  if (compaction.width == 4) return compact_words<std::uint32_t>(mask, compaction);
-  compact_words<std::uint64_t>(mask, compaction);
+  if (mask.size > 0) compact_on_host(mask, compaction);
 }
 
 }  // namespace shardwise::backend

@@ -53,7 +53,7 @@ std::size_t itemsize(DType dtype) {
 }
 
 DType promote_types(DType a, DType b) {
-  if (a > b) std::swap(a, b);
+  if (core::checked(a) > core::checked(b)) std::swap(a, b);
   if (a == b || a == bool_) return b;
   if (core::is_integer(b)) return promote_integers(a, b);
   // bfloat16 holds the 8-bit integers exactly, but neither 16-bit float holds the other.

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include <shardwise/dtype.hpp>
 #include <shardwise/scalar.hpp>
@@ -35,6 +36,16 @@ constexpr bool is_inexact(DType dtype) { return dtype >= float16; }
 /// The type of a complex number's parts; any other type itself.
 constexpr DType real_type(DType dtype) {
   return dtype == complex64 ? float32 : dtype == complex128 ? float64 : dtype;
+}
+
+/// Throws ArgumentError for a number that was cast to DType but is none.
+inline DType checked(DType dtype) {
+  if (static_cast<unsigned>(dtype) >= dtype_count) itemsize(dtype);
+  return dtype;
+}
+
+inline DType dtype_or(const std::optional<DType>& chosen, DType usual) {
+  return checked(chosen.value_or(usual));
 }
 
 /// What NumPy computes `sqrt` or `exp` of this dtype in.

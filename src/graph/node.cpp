@@ -92,7 +92,7 @@ bool is_bearable(const Burden& burden) {
 }
 
 Node::Node(DType type, const Device& place, const core::Dims& extents, const core::Dims& steps)
-    : dtype(type), device(place), shape(extents), strides(steps) {}
+    : dtype(core::checked(type)), device(place), shape(extents), strides(steps) {}
 
 Node::~Node() = default;
 

@@ -210,7 +210,7 @@ void File::append(std::string_view name, const Array& x, const AppendOptions& op
       io::make_room(editor, full, false);
       return io::create_dataset(editor, full, target, axis);
     }
-    target = io::resizable_target(editor, full, axis);
+    target = io::resizable_target(editor, full, axis, true);
     require_appendable(*impl_, full, target, *handle, axis);
     target.shape[axis] += handle->shape[axis];
     io::resize_dataset(editor, full, target.shape);
@@ -228,7 +228,7 @@ void File::truncate(std::string_view name, std::int64_t extent, const TruncateOp
   const std::string full = impl_->agree_on_name(steps, name, "axis that can shrink");
   const auto check = [&] { steps.call().with("extent", extent).with("axis", options.axis); };
   const auto plan = [&] {
-    core::Dims shape = io::resizable_target(impl_->editor(), full, options.axis).shape;
+    core::Dims shape = io::resizable_target(impl_->editor(), full, options.axis, false).shape;
     const int axis = core::resolve_axis(steps.operation(), options.axis, shape.size());
     if (extent < 0 || extent > shape[axis]) {
       throw ArgumentError(fmt::format("axis {} of {} has {} entries, so it cannot be cut to {}",

@@ -70,11 +70,11 @@ Array lend(void* data, bool writable, DType dtype, const Shape& shape, const Wra
 }  // namespace
 
 Array wrap(void* data, DType dtype, const Shape& shape, const WrapOptions& options) {
-  return lend(data, true, dtype, shape, options);
+  return lend(data, true, core::checked(dtype), shape, options);
 }
 
 Array wrap(const void* data, DType dtype, const Shape& shape, const WrapOptions& options) {
-  return lend(const_cast<void*>(data), false, dtype, shape, options);
+  return lend(const_cast<void*>(data), false, core::checked(dtype), shape, options);
 }
 
 }  // namespace shardwise

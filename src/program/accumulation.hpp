@@ -4,19 +4,6 @@
 namespace shardwise {
 namespace scalar {
 
-// ---- Sums of squares in three ranges (Blue), so that none overflows or loses digits
-
-/// A sum of squares beyond this, or below its inverse, is formed again from numbers that are
-/// divided or multiplied by `square_rescaling`.
-constexpr double square_limit = 0x1p900;
-constexpr double square_rescaling = 0x1p600;
-
-SHARDWISE_SCALAR double root_of_squares(double small, double medium, double large) {
-  constexpr double down = 1 / square_rescaling;
-  if (large != 0) return sqrt(large + medium * down * down) * square_rescaling;
-  return medium != 0 ? sqrt(medium + small * down * down) : sqrt(small) * down;
-}
-
 // ---- A sum that does not depend on the order of its terms
 //
 // The exponent range is cut into bins of 40 bits: bin b counts in units of 2^(40 b - 1074). A term

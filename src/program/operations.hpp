@@ -60,6 +60,7 @@
   X(square_root,     1, same,    inexact,    floats,     g / (y + y))                                \
   X(hypotenuse,      2, same,    floats,     every_type, g * a / where(y == 0, 1, y),                \
                                                          g * b / where(y == 0, 1, y))                \
+  X(root_of_squares, 3, same,    only(float64), no_type)                                             \
   X(exponential,     1, same,    inexact,    no_type,    g * y)                                      \
   X(exponential_m1,  1, same,    inexact,    no_type,    g * (y + 1))                                \
   X(logarithm,       1, same,    inexact,    no_type,    g / a)                                      \

@@ -149,6 +149,53 @@ TEST_CASE("transposed operands are tiled at any extents and widths") {
   }
 }
 
+TEST_CASE("results larger than the caches are whole, wherever their rows begin") {
+  constexpr std::int64_t rows = 1203;
+  constexpr std::int64_t columns = 1031;
+  const sw::Array x = sw::reshape(sw::arange(rows * columns) % 1009, {rows, columns}) * 1.0;
+  sw::evaluate({x});
+  const auto at = [](std::int64_t i, std::int64_t j) { return double((i * columns + j) % 1009); };
+  const sw::Array gap = x.slice({sw::Range(1, {}), sw::Range(2, {})}) * 3 -
+                        x.slice({sw::Range({}, -1), sw::Range({}, -2)});
+  const sw::Array positive = gap > 0;
+  sw::evaluate({gap, positive});
+  Doubles gaps;
+  Doubles kept;
+  for (std::int64_t i = 0; i + 1 < rows; ++i) {
+    for (std::int64_t j = 0; j + 2 < columns; ++j) {
+      gaps.push_back(at(i + 1, j + 2) * 3 - at(i, j));
+      if (gaps.back() > 0) kept.push_back(gaps.back());
+    }
+  }
+  CHECK(std::ranges::equal(whole(gap), gaps));
+  CHECK(std::ranges::equal(whole(sw::compress(sw::ravel(positive), sw::ravel(gap))), kept));
+
+  Doubles row_sums(rows);
+  for (std::int64_t i = 0; i < rows * columns; ++i) row_sums[i / columns] += at(0, i);
+  CHECK(std::ranges::equal(whole(sw::sum(x, 1)), row_sums));
+}
+
+TEST_CASE("a number that is no DType is refused") {
+  for (const int number : {15, 99, -1, 1 << 30}) {
+    const auto bad = static_cast<sw::DType>(number);
+    const sw::Array x = sw::ones({4});
+    double memory[8] = {};
+    const sw::random::Key key(1);
+    CHECK_ERROR(sw::ArgumentError, "not a DType", sw::zeros({4}, {.dtype = bad}));
+    CHECK_ERROR(sw::ArgumentError, "not a DType", sw::full({4}, 1.5, {.dtype = bad}));
+    CHECK_ERROR(sw::ArgumentError, "not a DType", sw::arange(4, {.dtype = bad}));
+    CHECK_ERROR(sw::ArgumentError, "not a DType", sw::linspace(0, 1, 4, {.dtype = bad}));
+    CHECK_ERROR(sw::ArgumentError, "not a DType", sw::array(Doubles(4), {4}, {.dtype = bad}));
+    CHECK_ERROR(sw::ArgumentError, "not a DType", sw::wrap(memory, bad, {4}));
+    CHECK_ERROR(sw::ArgumentError, "not a DType", x.astype(bad));
+    CHECK_ERROR(sw::ArgumentError, "not a DType", sw::sum(x, 0, {.dtype = bad}));
+    CHECK_ERROR(sw::ArgumentError, "not a DType", sw::var(x, 0, {.dtype = bad}));
+    CHECK_ERROR(sw::ArgumentError, "not a DType", sw::cumsum(x, 0, {.dtype = bad}));
+    CHECK_ERROR(sw::ArgumentError, "not a DType", sw::random::uniform(key, {4}, {.dtype = bad}));
+    CHECK_ERROR(sw::ArgumentError, "not a DType", sw::promote_types(sw::int8, bad));
+  }
+}
+
 TEST_CASE("the pool reuses blocks, and does not raise the peak") {
   constexpr std::size_t mib = 1 << 20;
   cpu::release_unused();

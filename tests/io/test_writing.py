@@ -259,6 +259,12 @@ def series_begun_by_h5py(rng, folder, ranks):
         ]
         yield job, holds(path, {"x": x, "y": y})
 
+    path, full = folder / "full.h5", random_values(rng, (9, 6))
+    with h5py.File(path, "w") as file:
+        file.create_dataset("x", data=full, chunks=(4, 4), maxshape=(9, 6))
+    job = [call("update", path=path), call("truncate", name="x", extent=5), call("commit")]
+    yield job, holds(path, {"x": full[:5]})
+
 
 @pytest.mark.parametrize("ranks", RANKS)
 def test_h5py_and_numpy_read_what_was_written(tmp_path, ranks):

@@ -116,6 +116,35 @@ def every_walk(rng):
                 yield case(name, whole, 1)
 
 
+def rows_of_every_length(rng):
+    """Round the lengths at which rows are walked in another way, with every kind of remainder."""
+    names = ["max", "nanmin", "sum", "nanmean", "var", "nanvar", "norm", "argmax", "nanargmin"]
+    for number, length in enumerate([2, 3, 4, 6, 7, 63, 64, 75, 82, 93, 124, 255, 8192, 8193]):
+        rows = 301 if length < 100 else 17
+        x = values(rng, [np.float64, np.float32][number % 2], (rows, length), gaps=0.2 / length)
+        x += (rng.random(x.shape) < 0.01) * rng.integers(-9, 9, x.shape).astype(x.dtype)
+        for name in names:
+            yield case(name, x, 1)
+        yield case("argmin", x, 1, text="x * 2", seen=x * 2)
+        for dtype in (np.uint8, np.int32, np.int64):
+            yield case(str(rng.choice(["min", "sum"])), values(rng, dtype, x.shape), 1)
+
+
+def large_results_and_complex_extremes(rng):
+    # Variances over ranks go in slabs.
+    x = values(rng, np.float32, (3, 2, 140_001), gaps=0.01)
+    yield case("nanvar", x, 0)
+    yield case("std", x.transpose(2, 0, 1).copy(), 1, split=1, keepdims=True, ddof=1)
+    for dtype, name in itertools.product((np.complex64, np.complex128), ("min", "max")):
+        z = values(rng, dtype, (150, 37), gaps=0)
+        z.imag[rng.integers(0, 150, 9), rng.integers(0, 37, 9)] = np.nan
+        z.real[140, 5] = np.nan
+        z.imag[:, :3] = np.where(rng.random((150, 3)) < 0.5, np.inf, -np.inf)
+        yield Case(f"isnan({name}(z, 0))", {"z": z})
+        z = np.where(np.isnan(z), 0, z).astype(dtype)
+        yield Case(f"{name}(z, 0)", {"z": z})
+
+
 def on_the_simulated_gpu(rng):
     x = values(rng, np.float64, (3, 20000), gaps=0.001)
     x[:, 7:] += rng.random((3, 19993))
@@ -261,6 +290,8 @@ def cases():
     for group in (
         every_dtype,
         every_walk,
+        rows_of_every_length,
+        large_results_and_complex_extremes,
         on_the_simulated_gpu,
         keywords,
         norms,

@@ -140,10 +140,16 @@ def spellings():
     ):
         for split in (0, 2):
             yield Case(expression, inputs, {"x": split, "i": None if split else 0})
+    line = np.arange(21).reshape(3, 7)
+    for text, shift in (("-2**63", -(2**63)), ("2**70 + 1", 2**70 + 1)):
+        yield Case(f"roll(x, {text}, 1)", {"x": line}, want=np.roll(line, shift % 7, 1))
     # Wide rows are flipped without packing.
     wide = {"x": np.arange(11 * 70).reshape(11, 70)}
     for expression in ("flip(x, 0)", "x[8:1:-1] + x[:7]", "x[3:][::-1, ::-1]", "x[1::-1].T"):
         yield Case(expression, wide)
+    deep = {"x": np.arange(2 * 9 * 65).reshape(2, 9, 65)}
+    for expression in ("flip(x, 1)", "x[1, 7::-3] * 2", "x[:, 2:0:-1].ravel()", "x[:, 1:5:-1]"):
+        yield Case(expression, deep, {"x": 1})
 
 
 def splits():
@@ -175,6 +181,10 @@ def large():
     ):
         for split in (0, 1):
             yield Case(expression, inputs, {"u": split}, simulate=number < 9 and split == 0)
+    for dtype in ("i1", "f2", "f4", "f8"):
+        masked = {"v": rng.integers(0, 99, 9001).astype(dtype), "m": rng.random(9001) < 0.6}
+        masked["m"][2000:6500] = False
+        yield Case("v[m]", masked)
     many = {"v": rng.random(50_000), "i": rng.integers(-50_000, 50_000, 200_001)}
     yield Case("v[i]", many)
     yield Case("v[i // 2**20]", many)

@@ -179,7 +179,10 @@ Trial sweep_trial(const Sweep& sweep, const Setting& setting) {
     evaluate({*result});
   };
   run();
-  const auto written = result->size() * static_cast<std::int64_t>(itemsize(result->dtype()));
+  // Of a result that every rank gets, each sends its part and stores the whole.
+  const bool shared = result->layout() != Layout::split && setting.comm.size() > 1;
+  const auto written = result->size() * static_cast<std::int64_t>(itemsize(result->dtype())) *
+                       (shared ? 2 * setting.comm.size() : 1);
   return {.run = run,
           .check = [=] { return is_right(sweep.work, *a, b.get(), *result); },
           .bytes = a->bytes() + (b ? b->bytes() : 0) + written};

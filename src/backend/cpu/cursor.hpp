@@ -31,6 +31,8 @@ class Cursor {
   /// Writes the values of `Opcode::index`.
   void indices(std::int64_t first, std::int64_t count, std::int64_t* block) const;
 
+  /// How many positions in a row lie side by side.
+  std::int64_t dense_run() const { return axes_[0].stride == 1 ? axes_[0].extent : 1; }
   /// After how many positions the operand repeats itself.
   std::int64_t period() const { return period_; }
   /// The length of its rows if it is a transpose: far apart along a row, close down a column.

@@ -9,9 +9,10 @@ namespace shardwise::backend::cpu {
 namespace {
 
 constexpr std::int64_t panel_rows = 64;
+constexpr std::int64_t least_run_bytes = 768;
 
 /// How the positions are cut into blocks: rows of `row` positions, `band` rows at a time, and each
-/// band from left to right in blocks of `block`. Without a transposed operand there is one row.
+/// band from left to right in blocks of `block`. Dense operands make one row.
 struct Tiling {
   core::Dims order;
   std::int64_t row;
@@ -41,6 +42,16 @@ Tiling choose_tiling(const Job& job, std::int64_t positions) {
   if (positions <= capacity || tiling.order.size() < 2) return tiling;
 
   std::int64_t period = 1;
+  std::int64_t run = positions;
+  const auto note_run = [&](const Cursor& cursor, DType type) {
+    if (cursor.dense_run() * core::width_of(type) >= least_run_bytes) {
+      run = std::min(run, cursor.dense_run());
+    }
+  };
+  for (const program::Store& store : job.program.stores) {
+    const DType type = job.program.code[store.value].type;
+    note_run(Cursor(job.launch, store.operand, tiling.order, type), type);
+  }
   for (const program::Instruction& load : job.program.code) {
     if (load.opcode != program::Opcode::load) continue;
     const core::Dims order = order_for_panels(job.launch, load.args[0], tiling.order);
@@ -48,9 +59,15 @@ Tiling choose_tiling(const Job& job, std::int64_t positions) {
             Cursor(job.launch, load.args[0], order, load.type).transposed_row()) {
       return {order, row, panel_rows, std::min(capacity, row)};
     }
-    const std::int64_t own = Cursor(job.launch, load.args[0], tiling.order, load.type).period();
-    if (own <= capacity) period = std::max(period, own);
+    const Cursor cursor(job.launch, load.args[0], tiling.order, load.type);
+    if (cursor.period() <= capacity) {
+      period = std::max(period, cursor.period());
+    } else {
+      note_run(cursor, load.type);
+    }
   }
+  // Blocks that stay within the rows of a slice need no gathering.
+  if (run < positions && period == 1) return {tiling.order, run, 1, std::min(2 * capacity, run)};
   // Blocks of whole periods let a broadcast row be gathered once.
   tiling.block = capacity / period * period;
   return tiling;

@@ -67,7 +67,7 @@ void create_dataset(Session& editor, const std::string& name, Target& target,
   editor.overlay().set_aside({target.offset, target.bytes()});
 }
 
-Target resizable_target(const Session& editor, const std::string& name, int axis) {
+Target resizable_target(const Session& editor, const std::string& name, int axis, bool grows) {
   const Dataset dataset(editor, name, open_for_editing(editor, name));
   const EntryInfo& info = dataset.info();
   if (!info.unreadable.empty() || !info.dtype) {
@@ -80,7 +80,8 @@ Target resizable_target(const Session& editor, const std::string& name, int axis
   }
   if (axis < 0) axis += static_cast<int>(target.shape.size());
   // A chunked dataset that h5py gave a finite maxshape can change within it.
-  if (!info.chunks || limits_of(dataset.id())[axis] == static_cast<hsize_t>(target.shape[axis])) {
+  const bool is_full = limits_of(dataset.id())[axis] == static_cast<hsize_t>(target.shape[axis]);
+  if (!info.chunks || (grows && is_full)) {
     throw FileError(fmt::format(
         "axis {} of {} has a fixed length; only the axis along which append() made a dataset can "
         "change",

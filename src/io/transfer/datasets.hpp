@@ -14,8 +14,8 @@ namespace shardwise::io {
 void create_dataset(Session& editor, const std::string& name, Target& target,
                     std::optional<int> growing_axis = {});
 
-/// Describes an existing dataset. Throws FileError unless its `axis` can change length.
-Target resizable_target(const Session& editor, const std::string& name, int axis);
+/// Describes an existing dataset. Throws FileError unless its `axis` can grow, or else shrink.
+Target resizable_target(const Session& editor, const std::string& name, int axis, bool grows);
 void resize_dataset(const Session& editor, const std::string& name, const core::Dims& shape);
 
 }  // namespace shardwise::io

@@ -174,7 +174,7 @@ Array accumulate(const char* name, const Array& given, std::optional<int> axis,
                                                                              : int64;
   Array x = axis && given.ndim() > 0 ? given : ravel(given);
   if (skips_nan && core::is_inexact(own)) x = where(isnan(x), multiplies ? 1 : 0, x);
-  const DType dtype = options.dtype.value_or(natural);
+  const DType dtype = core::dtype_or(options.dtype, natural);
   if (dtype != own) x = x.astype(dtype);
   return arrays::primitive(
       name, x.split_axis() == along ? arrays::Replay::repeated : arrays::Replay::captured, {x},

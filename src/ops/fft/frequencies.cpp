@@ -14,7 +14,7 @@ namespace {
 Array frequencies(const char* name, std::int64_t n, double d, std::int64_t count,
                   std::int64_t first_negative, const CreateOptions& options) {
   if (n < 1) throw ArgumentError(fmt::format("{}: n is {}, but must be 1 or more", name, n));
-  const DType dtype = options.dtype.value_or(float64);
+  const DType dtype = core::dtype_or(options.dtype, float64);
   if (!core::is_inexact(dtype)) {
     throw ArgumentError(
         fmt::format("{}: frequencies need a floating dtype, not {}", name, dtype_name(dtype)));

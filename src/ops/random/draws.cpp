@@ -86,7 +86,7 @@ void check_kind(const char* name, DType dtype, bool fits, const char* kind) {
 /// Checks that an integer dtype holds `first` to `last`.
 DType integer_type(const char* name, const CreateOptions& options, std::int64_t first,
                    std::int64_t last) {
-  const DType dtype = options.dtype.value_or(int64);
+  const DType dtype = core::dtype_or(options.dtype, int64);
   check_kind(name, dtype, core::is_integer(dtype), "an integer dtype");
   if (!core::fits(first, dtype) || !core::fits(last, dtype)) {
     throw ArgumentError(fmt::format("{}: {} cannot hold the values {} to {}; use a wider dtype",
@@ -131,14 +131,14 @@ NodePtr below(const Draw& from, std::uint64_t span) {
 }  // namespace
 
 Array uniform(Key key, const Shape& shape, const CreateOptions& options) {
-  const DType dtype = options.dtype.value_or(float64);
+  const DType dtype = core::dtype_or(options.dtype, float64);
   check_kind("uniform", dtype, core::is_float(dtype), "a float dtype");
   return draw("uniform", key, shape, options,
               [=](const Draw& from) { return uniform_node(from, dtype); });
 }
 
 Array normal(Key key, const Shape& shape, const CreateOptions& options) {
-  const DType dtype = options.dtype.value_or(float64);
+  const DType dtype = core::dtype_or(options.dtype, float64);
   check_kind("normal", dtype, core::is_inexact(dtype), "a float or complex dtype");
   return draw("normal", key, shape, options, [=](const Draw& from) {
     const DType real = core::real_type(dtype);

@@ -53,7 +53,7 @@ Array extreme_value(const char* name, Wanted wanted, const Array& x, const Axes&
       {name, x, axes, options.keepdims}, x,
       [=](const ReductionPlan& plan) {
         plan.require_terms();
-        const DType dtype = options.dtype.value_or(plan.node()->dtype);
+        const DType dtype = core::dtype_or(options.dtype, plan.node()->dtype);
         // A cast to an integer would turn the NaNs into numbers.
         const bool casts_first = !wanted.skips_nans || core::is_inexact(dtype);
         return plan.finish(graph::cast(

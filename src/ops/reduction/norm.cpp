@@ -21,21 +21,21 @@ graph::NodePtr length_from_ranges(const ReductionPlan& plan, DType dtype) {
   if (!plan.spans_ranks() && core::is_float(x->dtype)) {
     return graph::reduce(x, plan.axes(), program::Reducer::norm, dtype);
   }
-  const std::vector<Array> sums = ops::combined(plan, Op::sum, dtype, [&] {
-    const graph::Request request = {x, program::Reducer::norm,
-                                    ops::room_for(plan, promote_types(x->dtype, float64), 4)};
+  const DType wide = promote_types(x->dtype, float64);
+  const core::Dims shape = plan.result_shape();
+  const std::int64_t size = core::volume(shape);
+  const auto own_ranges = [&] {
+    const graph::NodePtr ranges = graph::allocate(x->device, wide, {3, size});
+    graph::Request request = {x, program::Reducer::norm, ops::room_for(plan, wide, 1)};
+    for (int k = 0; k < 3; ++k)
+      request.results[k + 1] = ops::stretch_of(ranges, k * size, wide, shape);
     graph::reduce_together(plan.axes(), {&request, 1});
-    const auto range = [&](std::size_t k) {
-      return ops::parts_added(ops::as_local(request.results[k]));
-    };
-    return std::vector{range(1), range(2), range(3)};
-  });
-  // As `scalar::root_of_squares`.
-  constexpr double down = 1 / square_rescaling;
-  const Array &small = sums[0], &medium = sums[1], &large = sums[2];
-  const Array below = where(medium != 0, sqrt(medium + small * down * down), sqrt(small) * down);
-  return ops::node_in(
-      where(large != 0, sqrt(large + medium * down * down) * square_rescaling, below));
+    return graph::evaluate(ops::node_in(ops::parts_added(ops::as_local(ranges))));
+  };
+  const graph::NodePtr all =
+      plan.spans_ranks() ? plan.over_ranks(Op::sum, dtype, own_ranges) : own_ranges();
+  const auto range = [&](int k) { return ops::stretch_of(all, k * size, float64, shape); };
+  return graph::apply(program::Operation::root_of_squares, {range(0), range(1), range(2)});
 }
 
 /// Two passes, where the first finds a power of two that keeps the squares in range.

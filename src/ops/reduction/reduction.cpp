@@ -179,7 +179,7 @@ Array sum(const Array& x, const Axes& axes, const ReduceOptions& options) {
   return ops::reduction(
       {"sum", x, axes, options.keepdims}, x,
       [=](const ReductionPlan& plan) {
-        return sum_in(plan, options.dtype.value_or(accumulated_type(plan.node()->dtype)));
+        return sum_in(plan, core::dtype_or(options.dtype, accumulated_type(plan.node()->dtype)));
       },
       [](const ReductionBackward& b) { return b.spread(b.cotangent); });
 }
@@ -188,8 +188,8 @@ Array nansum(const Array& x, const Axes& axes, const ReduceOptions& options) {
   return ops::reduction(
       {"nansum", x, axes, options.keepdims}, x,
       [=](const ReductionPlan& plan) {
-        return sum_of_numbers(plan, options.dtype.value_or(accumulated_type(plan.node()->dtype)),
-                              false);
+        return sum_of_numbers(
+            plan, core::dtype_or(options.dtype, accumulated_type(plan.node()->dtype)), false);
       },
       [](const ReductionBackward& b) { return where(isnan(b.x), 0, b.spread(b.cotangent)); });
 }
@@ -198,7 +198,7 @@ Array mean(const Array& x, const Axes& axes, const ReduceOptions& options) {
   return ops::reduction(
       {"mean", x, axes, options.keepdims}, x,
       [=](const ReductionPlan& plan) {
-        return mean_in(plan, options.dtype.value_or(plan.inexact_dtype()));
+        return mean_in(plan, core::dtype_or(options.dtype, plan.inexact_dtype()));
       },
       [](const ReductionBackward& b) { return b.spread(b.over(b.cotangent, b.terms())); });
 }
@@ -207,7 +207,7 @@ Array nanmean(const Array& x, const Axes& axes, const ReduceOptions& options) {
   return ops::reduction(
       {"nanmean", x, axes, options.keepdims}, x,
       [=](const ReductionPlan& plan) {
-        return sum_of_numbers(plan, options.dtype.value_or(plan.inexact_dtype()), true);
+        return sum_of_numbers(plan, core::dtype_or(options.dtype, plan.inexact_dtype()), true);
       },
       [](const ReductionBackward& b) {
         const Array gaps = isnan(b.x);
@@ -245,12 +245,12 @@ Array nanprod(const Array& x, const Axes& axes, const ReduceOptions& options) {
 
 Array all(const Array& x, const Axes& axes, const ReduceOptions& options) {
   return ops::reduction({"all", x, axes, options.keepdims}, x, &all_true, arrays::no_derivative)
-      .astype(options.dtype.value_or(bool_));
+      .astype(core::dtype_or(options.dtype, bool_));
 }
 
 Array any(const Array& x, const Axes& axes, const ReduceOptions& options) {
   return ops::reduction({"any", x, axes, options.keepdims}, x, &any_true, arrays::no_derivative)
-      .astype(options.dtype.value_or(bool_));
+      .astype(core::dtype_or(options.dtype, bool_));
 }
 
 Array count_nonzero(const Array& x, const Axes& axes, const KeepdimsOptions& options) {

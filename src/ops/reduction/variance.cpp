@@ -5,6 +5,7 @@
 
 #include <shardwise/reduction.hpp>
 
+#include "collective/pieces.hpp"
 #include "ops/reduction/differentiable.hpp"
 #include "ops/reduction/partials.hpp"
 #include "ops/reduction/sums.hpp"
@@ -118,7 +119,7 @@ struct Measure {
 
 Array dispersion(const ReductionPlan& plan, Measure measure, const VarOptions& options) {
   const DType own = plan.inexact_dtype();
-  const DType dtype = options.dtype.value_or(core::real_type(own));
+  const DType dtype = core::dtype_or(options.dtype, core::real_type(own));
   const bool skips = measure.skips_nans && core::is_inexact(plan.node()->dtype);
   const auto terms = static_cast<double>(plan.terms());
   const NodePtr x = graph::cast(plan.node(), own);
@@ -140,11 +141,43 @@ Array dispersion(const ReductionPlan& plan, Measure measure, const VarOptions& o
   return plan.finish(graph::cast(node_in(measure.root ? sqrt(variance) : variance), dtype));
 }
 
+/// Over ranks, each result has several partials on the way. A slab's stay in the cache, and take
+/// little memory. A slab is cut along the longest axis that remains.
+Array dispersion_in_slabs(const ops::ReductionCall& call, const ReductionPlan& plan,
+                          Measure measure, const VarOptions& options) {
+  constexpr std::int64_t slab_results = 1 << 15;
+  const Array& x = plan.array();
+  const core::Dims shape = plan.spans_ranks() ? plan.result_shape() : core::Dims();
+  const std::int64_t results = core::volume(shape);
+  if (results < 8 * slab_results || x.device().platform() != Platform::cpu) {
+    return dispersion(plan, measure, options);
+  }
+  const auto axis = static_cast<int>(std::ranges::max_element(shape) - shape.begin());
+  // Taking more than a sixteenth of a deferred node would store all of it.
+  const std::int64_t step =
+      std::max<std::int64_t>(std::min(slab_results * shape[axis] / results, shape[axis] / 16), 1);
+  ops::ReductionCall of_slab = call;
+  of_slab.keepdims = true;
+  const DType dtype = core::dtype_or(options.dtype, core::real_type(plan.inexact_dtype()));
+  NodePtr whole;
+  plan.prepare([&] { whole = graph::allocate(x.device(), dtype, shape); }, options.ddof);
+  std::vector<Selector> selectors(axis + 1, Range{});
+  for (std::int64_t first = 0; first < shape[axis]; first += step) {
+    const std::int64_t count = std::min(step, shape[axis] - first);
+    selectors.back() = Range{first, first + count};
+    const Array slab = x.slice(Selection(selectors));
+    graph::write(graph::slice(whole, collective::band(shape, axis, first, count)),
+                 node_in(dispersion({of_slab, slab}, measure, options)));
+  }
+  return plan.finish(whole);
+}
+
 Array measured(const char* name, Measure measure, const Array& x, const Axes& axes,
                const VarOptions& options) {
+  const ops::ReductionCall call(name, x, axes, options.keepdims);
   return ops::reduction(
-      {name, x, axes, options.keepdims}, x,
-      [=](const ReductionPlan& plan) { return dispersion(plan, measure, options); },
+      call, x,
+      [=](const ReductionPlan& plan) { return dispersion_in_slabs(call, plan, measure, options); },
       [=](const ops::ReductionBackward& b) {
         const Array slope = measure.root ? b.cotangent / b.result : b.cotangent * 2;
         if (!measure.skips_nans) {

@@ -64,7 +64,7 @@ Array filled(const Destination& to, const Scalar& value, DType dtype) {
 Array filled(const char* name, const Shape& shape, const Scalar& value,
              const CreateOptions& options) {
   return filled({name, core::to_dims(shape), options}, value,
-                options.dtype.value_or(core::default_type(value)));
+                core::dtype_or(options.dtype, core::default_type(value)));
 }
 
 Array filled_like(const char* name, const Array& x, const Scalar& value, CreateOptions options) {
@@ -72,7 +72,7 @@ Array filled_like(const char* name, const Array& x, const Scalar& value, CreateO
   options.device = options.device.value_or(model.node->device);
   return filled(
       options.split ? Destination(name, model.shape, options) : Destination(name, model, options),
-      value, options.dtype.value_or(model.node->dtype));
+      value, core::dtype_or(options.dtype, model.node->dtype));
 }
 
 /// A long double has the 64 bits that any of these needs.
@@ -115,7 +115,7 @@ Array detail::adopt_values(std::shared_ptr<void> values, std::size_t count, DTyp
   const NodePtr whole =
       graph::over(std::make_shared<graph::Buffer>(std::move(values), count * itemsize(dtype)), data,
                   Device::cpu(), dtype, extents, core::c_strides(extents));
-  NodePtr mine = graph::cast(graph::slice(whole, to.box), options.dtype.value_or(dtype));
+  NodePtr mine = graph::cast(graph::slice(whole, to.box), core::dtype_or(options.dtype, dtype));
   // A shard does not keep the whole alive.
   if (to.box.extent != extents) mine = graph::evaluate(graph::copy(mine));
   return to.finish(graph::transfer(mine, to.device));
@@ -151,8 +151,8 @@ Array eye(std::int64_t rows, const EyeOptions& form, const CreateOptions& option
   const NodePtr row = graph::permute(to.indices(0), {0, -1});
   const NodePtr column = graph::iota(
       to.device, to.box.offset[1] - std::clamp(form.k, -rows, columns), to.box.extent[1]);
-  return to.finish(
-      graph::cast(graph::apply(Operation::equal, {row, column}), options.dtype.value_or(float64)));
+  return to.finish(graph::cast(graph::apply(Operation::equal, {row, column}),
+                               core::dtype_or(options.dtype, float64)));
 }
 
 Array arange(Scalar stop, const CreateOptions& options) { return arange(0, stop, 1, options); }
@@ -165,7 +165,7 @@ Array arange(Scalar start, Scalar stop, Scalar step, const CreateOptions& option
   DType natural = int64;
   for (const Scalar& bound : {start, stop, step})
     natural = promote_types(natural, core::default_type(bound));
-  const DType dtype = options.dtype.value_or(natural);
+  const DType dtype = core::dtype_or(options.dtype, natural);
   const long double first = range_bound(start);
   const std::int64_t count =
       range_length(first, range_bound(stop), range_bound(step), natural == int64);
@@ -210,7 +210,7 @@ Array linspace(double start, double stop, std::int64_t count, const CreateOption
     const NodePtr is_last = graph::apply(Operation::equal, {index, to.number(count - 1, int64)});
     values = graph::apply(Operation::where, {is_last, to.number(stop, float64), values});
   }
-  const DType dtype = options.dtype.value_or(float64);
+  const DType dtype = core::dtype_or(options.dtype, float64);
   if (core::is_integer(dtype))
     values = graph::apply(Operation::floor_divide, {values, to.number(1, float64)});
   return to.finish(graph::cast(values, dtype));

@@ -61,4 +61,16 @@ SHARDWISE_SCALAR T hypotenuse(T a, T b) {
   return fabs(a) == greatest<T>() ? greatest<T>() : unless_b;
 }
 
+/// Sums of squares are kept in three ranges (Blue), so that none overflows or loses digits. One
+/// beyond this, or below its inverse, is formed again from numbers that are
+/// divided or multiplied by `square_rescaling`.
+constexpr double square_limit = 0x1p900;
+constexpr double square_rescaling = 0x1p600;
+
+SHARDWISE_SCALAR double root_of_squares(double small, double medium, double large) {
+  constexpr double down = 1 / square_rescaling;
+  if (large != 0) return sqrt(large + medium * down * down) * square_rescaling;
+  return medium != 0 ? sqrt(medium + small * down * down) : sqrt(small) * down;
+}
+
 }  // namespace shardwise::scalar

@@ -100,9 +100,21 @@ Builtin joining(Array (*function)(const std::vector<Array>&, int), bool may_flat
           }};
 }
 
+/// A shift may be wider than 64 bits.
+std::int64_t to_shift(const Value& value, std::int64_t extent) {
+  to_integer(value);
+  const WideInteger shift = as_integer(to_number(value)).value_or(0);
+  return static_cast<std::int64_t>(shift % std::max<std::int64_t>(extent, 1));
+}
+
 Value call_roll(const Invocation& call) {
   Array a = to_array(call["a"]);
-  const std::vector<std::int64_t> shifts = to_integers(call["shift"]);
+  const auto* several = std::get_if<Sequence>(&call["shift"]);
+  std::vector<std::int64_t> shifts;
+  // The size is a multiple of every extent.
+  for (const Value& shift : several != nullptr ? several->items() : std::vector{call["shift"]}) {
+    shifts.push_back(to_shift(shift, a.size()));
+  }
   if (!call.has("axis")) {
     for (const std::int64_t shift : shifts) a = roll(a, shift);
     return a;

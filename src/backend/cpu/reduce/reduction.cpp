@@ -249,6 +249,11 @@ class BatchReader {
   /// How many matrices it takes at once. Unlike the scheme, that has no bearing on the results.
   static std::int64_t batch_size(const Job& job, const Scheme& scheme) {
     constexpr std::int64_t whole_vectors = 16;
+    if (scheme.copies > 1) {
+      // Stored terms take no room, and the streams of a larger batch are longer.
+      const std::int64_t terms = job.program.code.size() == 1 ? 1 << 15 : 1 << 12;
+      return std::min(std::clamp<std::int64_t>(terms / scheme.depth / 4, 1, 32) * 4, scheme.outer);
+    }
     const std::int64_t lanes =
         std::min<std::int64_t>(2 * block_capacity(job.program) / scheme.depth, 256);
     return std::min(std::max<std::int64_t>(lanes / scheme.inner / whole_vectors, 1) * whole_vectors,
@@ -260,7 +265,8 @@ class BatchReader {
         scheme_(scheme),
         size_(scheme.depth * scheme.inner),
         terms_(job, scheme, batch * size_, 1),
-        sums_(job, batch * scheme.inner) {
+        asks_ahead_(terms_.stored() && comes_from_memory(job)),
+        sums_(job, batch * scheme.inner * scheme.copies) {
     const std::int64_t lanes = batch * scheme.inner;
     std::int64_t widest = sizeof(std::int32_t);
     for (std::size_t i = 0; i < job.program.reductions.size(); ++i) {
@@ -280,9 +286,13 @@ class BatchReader {
     const auto& reductions = job_.program.reductions;
     const std::int64_t lanes = matrices * scheme_.inner;
     terms_.compute(first_matrix * size_, matrices * size_, 0);
-    sums_.clear(0, lanes);
     Rows rows = {};
     rows.step = 1;
+    if (scheme_.copies > 1) {
+      rows.first = take_runs(matrices);
+    } else {
+      sums_.clear(0, lanes);
+    }
     for (int k = 0; k < row_group; ++k) rows.at[k] = rows_ + k * pitch_;
     for (; rows.first < scheme_.depth; rows.first += row_group) {
       rows.count = static_cast<int>(std::min<std::int64_t>(row_group, scheme_.depth - rows.first));
@@ -291,11 +301,12 @@ class BatchReader {
           const DType type = input_type(job_, i);
           const std::int64_t width = core::width_of(type);
           const std::byte* block = terms_.block(i);
-          const std::int64_t lead =
-              terms_.stored() ? std::max(matrices * size_ * width, least_lead) : 0;
+          const std::int64_t lead = asks_ahead_ && scheme_.copies == 1
+                                        ? std::max(matrices * size_ * width, least_lead)
+                                        : 0;
           job_.loops.reduce->gather[static_cast<int>(type)](
               {rows_, pitch_, block + rows.first * scheme_.inner * width, starts_, scheme_.inner,
-               rows.count,
+               rows.count, rows.count == size_,
                reinterpret_cast<std::uintptr_t>(block + rows.first * lanes * width) + lead},
               lanes);
         }
@@ -306,10 +317,30 @@ class BatchReader {
   }
 
  private:
+  /// Returns how many terms of each it took in.
+  std::int64_t take_runs(std::int64_t runs) {
+    const std::int64_t rows = scheme_.depth / run_copies;
+    for (std::size_t i = 0; i < job_.program.reductions.size(); ++i) {
+      Runs taken = {terms_.block(i), runs, size_, rows, 0, 1};
+      if (asks_ahead_) {
+        // Memory serves several streams faster than one, if they are long.
+        const bool is_long = size_ * core::width_of(input_type(job_, i)) >= 1024;
+        taken.lead = is_long ? 512 : page_bytes;
+        taken.streams = is_long ? most_run_streams : 1;
+      }
+      sums_.loops(i).take_runs(sums_.lanes(i, 0), taken);
+    }
+    for (std::int64_t half = run_copies / 2; half > 0; half /= 2) {
+      sums_.merge(0, sums_, half * runs, half * runs, half);
+    }
+    return rows * run_copies;
+  }
+
   const Job& job_;
   const Scheme& scheme_;
   std::int64_t size_;
   Terms terms_;
+  bool asks_ahead_;
   Accumulators sums_;
   Scratch scratch_;
   std::int64_t pitch_;
@@ -426,15 +457,24 @@ std::optional<program::Program> without_widening(const program::Program& whole) 
   return shorter;
 }
 
+/// Whether to take the scheme of floats. The others are exact, and their lanes dear to merge or
+/// many to a vector.
+bool order_matters(const Job& job) {
+  return std::ranges::any_of(job.program.reductions, [&](const program::Reduction& each) {
+    const DType type = job.program.code[each.value].type;
+    const bool adds_narrow = each.reducer == program::Reducer::sum && core::width_of(type) < 8;
+    const bool is_narrow = !core::is_inexact(type) && (core::width_of(type) < 4 || adds_narrow);
+    return each.reducer < program::Reducer::binned_sum && !is_narrow;
+  });
+}
+
 }  // namespace
 
 void run_reduction(const Job& job) {
   if (const std::optional<program::Program> shorter = without_widening(job.program)) {
     return run_reduction({job.loops, *shorter, job.launch});
   }
-  const Scheme scheme(job.launch, std::ranges::any_of(job.program.reductions, [](const auto& each) {
-                        return each.reducer < program::Reducer::binned_sum;
-                      }));
+  const Scheme scheme(job.launch, order_matters(job));
   const std::int64_t positions = core::volume(job.launch.extents);
   if (scheme.side_by_side) return reduce_side_by_side(job, scheme, positions);
   if (scheme.chunks > 1) return reduce_in_chunks(job, scheme, positions);

@@ -11,6 +11,7 @@ namespace shardwise::backend::cpu {
 Scheme::Scheme(const program::Launch& launch, bool order_matters) {
   constexpr std::int64_t shallow = 63;
   constexpr std::int64_t small_matrix = 512;
+  constexpr std::int64_t longest_run = 8192;
   constexpr std::int64_t few_lanes = 16;
   // Memory serves several streams faster than one. Rows of the first length lie on different pages,
   // and those of the second are long enough for the processor to run ahead in each.
@@ -33,8 +34,11 @@ Scheme::Scheme(const program::Launch& launch, bool order_matters) {
     if (reduced(axis) || axis >= first_inner) order.push_back(static_cast<std::int64_t>(axis));
   }
 
+  if (order_matters && outer >= 4 && inner == 1 && depth > shallow && depth <= longest_run) {
+    copies = run_copies;
+  }
   side_by_side = outer >= 4 && depth > 0 && inner < few_lanes &&
-                 (depth <= shallow || depth * inner <= small_matrix);
+                 (depth <= shallow || depth * inner <= small_matrix || copies > 1);
   if (side_by_side) return;
 
   if (depth > shallow) {

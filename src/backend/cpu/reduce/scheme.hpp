@@ -24,7 +24,8 @@ struct Scheme {
   std::int64_t depth = 1;
   std::int64_t inner = 1;
   /// The matrices are small, and are laid side by side so that the vectors run across them. The
-  /// members below then have no meaning.
+  /// members after `copies` then have no meaning. With more than one copy, a matrix is one run of
+  /// terms, and those past its last whole row come after the merging.
   bool side_by_side = false;
   std::int64_t copies = 1;
   std::int64_t strip = 1;

@@ -31,6 +31,19 @@ SHARDWISE_INLINE void across(std::int64_t count, auto step) {
 template <int Count>
 struct Group {};
 
+/// Calls `add(Group<Count>(), first)` for groups that make up `count` rows, fewer than a whole
+/// group.
+SHARDWISE_INLINE void in_small_groups(int count, auto add) {
+  if (count >= 4) add(Group<4>(), 0);
+  if (count % 4 == 3) {
+    add(Group<3>(), count & 4);
+  } else if (count % 4 == 2) {
+    add(Group<2>(), count & 4);
+  } else if (count % 4 == 1) {
+    add(Group<1>(), count & 4);
+  }
+}
+
 struct Tail {
   std::int64_t first;
   std::int64_t count;
@@ -120,9 +133,7 @@ struct LaneLoops {
     };
     if (rows.count == row_group) return sweep([&](auto add) { add(Group<row_group>(), rows, 0); });
     sweep([&](auto add) {
-      if (rows.count >= 4) add(Group<4>(), given, 0);
-#pragma GCC unroll 1
-      for (int k = rows.count & 4; k < rows.count; ++k) add(Group<1>(), given, k);
+      in_small_groups(rows.count, [&](auto group, int first) { add(group, given, first); });
     });
   }
   template <class T>
@@ -132,6 +143,53 @@ struct LaneLoops {
     if (whole == count) return;
     add_tail(add_vectors<T>, {lanes.first + whole * sizeof(Field), lanes.plane_bytes}, rows,
              {whole, count - whole, lane_count<Widest>, sizeof(T), sizeof(Field), Traits::planes});
+  }
+
+  template <class T>
+  [[gnu::flatten]] static void take_runs(Lanes lanes, const Runs& given) {
+    constexpr int width = lane_count<Widest> < run_copies ? lane_count<Widest> : run_copies;
+    constexpr int vectors = run_copies / width;
+    using V = typename Several<Field, width>::Type;
+    const Runs runs = given;
+    const std::int64_t apart = (runs.count + runs.streams - 1) / runs.streams;
+    for (std::int64_t lead = 0; lead < apart; ++lead) {
+      State<V> states[most_run_streams * vectors];
+      const auto for_each_state = [&](auto visit) {
+        State<V>* state = states;
+#pragma GCC unroll 1
+        for (std::int64_t run = lead; run < runs.count; run += apart) {
+#pragma GCC unroll 1
+          for (int copy = 0; copy < run_copies; copy += width) visit(*state++, run, copy);
+        }
+      };
+      const auto add = [&]<int Count>(Group<Count>, std::int64_t row) {
+        for_each_state([&](State<V>& state, std::int64_t run, int copy) {
+          const std::byte* from =
+              runs.first + (run * runs.pitch + row * run_copies + copy) * sizeof(T);
+          if (runs.lead != 0 && copy == 0) {
+            for (std::size_t at = 0; at < Count * run_copies * sizeof(T); at += line_bytes) {
+              ask_for(reinterpret_cast<std::uintptr_t>(from) + runs.lead + at);
+            }
+          }
+          state.template add<Count>(
+              [&](int k) { return load<V, T>(from + k * run_copies * sizeof(T)); },
+              {row * run_copies, run_copies});
+        });
+      };
+      std::int64_t row = 0;
+      for (; row + row_group <= runs.rows; row += row_group) add(Group<row_group>(), row);
+      in_small_groups(static_cast<int>(runs.rows - row),
+                      [&](auto group, int first) { add(group, row + first); });
+      for_each_state([&](State<V>& state, std::int64_t run, int copy) {
+        std::byte* at = lanes.first + (copy * runs.count + run) * sizeof(Field);
+        state.each([&](auto plane) {
+          for (int lane = 0; lane < width; ++lane) {
+            store(at + lane * runs.count * sizeof(Field), lane_of(plane, lane));
+          }
+          at += lanes.plane_bytes;
+        });
+      });
+    }
   }
 
   [[gnu::flatten]] static void merge(Lanes into, Lanes from, std::int64_t shift,
@@ -178,8 +236,8 @@ SHARDWISE_FAMILY(ArgumentOf, Argument<V, Largest, Skips>);
 template <class T, class Field, class States>
 constexpr ReduceLoops loops_of(DType result) {
   using Loops = LaneLoops<Field, States>;
-  return {Loops::Traits::planes,       result,       Loops::clear,
-          Loops::template add_rows<T>, Loops::merge, Loops::finish};
+  return {Loops::Traits::planes,        result,       Loops::clear, Loops::template add_rows<T>,
+          Loops::template take_runs<T>, Loops::merge, Loops::finish};
 }
 
 using program::Reducer;
@@ -252,6 +310,52 @@ void add_narrow_rows(Lanes lanes, const Rows& rows, std::int64_t count) {
   for (int k = 0; k < rows.count; ++k) add(Group<1>(), k);
 }
 
+/// The best so far seldom changes, so vectors of parts pass over the lanes where it cannot.
+template <class T, Step How>
+void add_complex_rows(Lanes lanes, const Rows& rows, std::int64_t count) {
+  using Part = decltype(T::re);
+  using V = typename Several<Part, SHARDWISE_VECTOR_BYTES / sizeof(Part)>::Type;
+  constexpr bool largest = How == Step::maximum;
+  constexpr int step = lane_count<V> / 2;
+  const auto add_each = [&](std::int64_t first, std::int64_t end) {
+    for (std::int64_t at = first * sizeof(T); at < end * std::int64_t{sizeof(T)}; at += sizeof(T)) {
+      Fold<T, How> state = {{}, load<T>(lanes.first + at)};
+      for (int k = 0; k < rows.count; ++k) {
+        state.template add<1>([&](int) { return load<T>(rows.at[k] + at); }, {});
+      }
+      store(lanes.first + at, state.value);
+    }
+  };
+  const auto is_real = built<Integers<V>>([](int lane) { return lane % 2 - 1; });
+  std::int64_t i = 0;
+  for (; i + step <= count; i += step) {
+    using I = Integers<V>;
+    const V best = load<V>(lanes.first + i * sizeof(T));
+    const auto both_parts = [](I holds) {
+      return holds & built<I>([&](int lane) { return holds[lane ^ 1]; });
+    };
+    I behind = I{} - 1;
+    for (int k = 0; k < rows.count; ++k) {
+      const V x = load<V>(rows.at[k] + i * sizeof(T));
+      const I beaten = largest ? x < best : x > best;
+      const I same = recast<I>(x) == recast<I>(best);
+      behind &= both_parts((beaten & is_real) | (I(is_number(x)) & ~is_real)) |
+                both_parts(same | (beaten & ~is_real));
+    }
+    using Words = typename Several<long long, SHARDWISE_VECTOR_BYTES / 8>::Type;
+    const auto word = [&](int k) { return recast<Words>(behind)[k]; };
+    if (tree<lane_count<Words>>(both, word) != -1) add_each(i, i + step);
+  }
+  add_each(i, count);
+}
+
+template <class T, Step How>
+constexpr ReduceLoops extreme_loops(DType dtype) {
+  ReduceLoops loops = loops_of<T, T, FoldOf<How>>(dtype);
+  if constexpr (scalar::complex<T>) loops.add_rows = add_complex_rows<T, How>;
+  return loops;
+}
+
 template <class T>
 constexpr ReduceLoops other_loops(Reducer reducer, DType dtype) {
   using Word = scalar::t_uint64;
@@ -260,8 +364,8 @@ constexpr ReduceLoops other_loops(Reducer reducer, DType dtype) {
     if (reducer == Reducer::min) return loops_of<Byte, Byte, TruthOf<Step::minimum>>(dtype);
     if (reducer == Reducer::max) return loops_of<Byte, Byte, TruthOf<Step::maximum>>(dtype);
   } else if constexpr (!scalar::half<T>) {
-    if (reducer == Reducer::min) return loops_of<T, T, FoldOf<Step::minimum>>(dtype);
-    if (reducer == Reducer::max) return loops_of<T, T, FoldOf<Step::maximum>>(dtype);
+    if (reducer == Reducer::min) return extreme_loops<T, Step::minimum>(dtype);
+    if (reducer == Reducer::max) return extreme_loops<T, Step::maximum>(dtype);
   }
   if constexpr (scalar::complex<T>) {
     if (reducer == Reducer::product) return loops_of<T, T, FoldOf<Step::multiply>>(dtype);
@@ -274,6 +378,7 @@ constexpr ReduceLoops other_loops(Reducer reducer, DType dtype) {
     if (reducer == Reducer::sum) {
       ReduceLoops loops = loops_of<Word, Word, FoldOf<Step::add>>(int64);
       loops.add_rows = add_narrow_rows<T>;
+      loops.take_runs = nullptr;
       return loops;
     }
   }
@@ -285,10 +390,39 @@ constexpr ReduceLoops other_loops(Reducer reducer, DType dtype) {
   return {};
 }
 
+/// With a length that is known, compilers load whole vectors and shuffle them.
+template <class T, int Length>
+void split_short_rows(const Gather& gather, std::int64_t count) {
+  constexpr std::int64_t step = 256 / sizeof(T);
+  const auto* const from = reinterpret_cast<const T*>(gather.from);
+  T* to[Length];
+  for (int k = 0; k < Length; ++k) to[k] = reinterpret_cast<T*>(gather.to + k * gather.pitch_bytes);
+  const auto split = [&](std::int64_t first, std::int64_t lanes) {
+    SHARDWISE_INDEPENDENT
+    for (std::int64_t i = first; i < first + lanes; ++i) {
+#pragma GCC unroll 4
+      for (int k = 0; k < Length; ++k) to[k][i] = from[i * Length + k];
+    }
+  };
+  std::int64_t first = 0;
+  for (; first + step <= count; first += step) {
+    for (std::size_t at = 0; at < step * Length * sizeof(T); at += line_bytes) {
+      ask_for(gather.wanted + first * Length * sizeof(T) + at);
+    }
+    split(first, step);
+  }
+  split(first, count - first);
+}
+
 /// `T` is any type of the elements' width.
 template <class T>
 [[gnu::flatten]] void gather_rows(const Gather& given, std::int64_t count) {
   const Gather gather = given;
+  if constexpr (!scalar::complex<T>) {
+    if (gather.whole && gather.rows == 2) return split_short_rows<T, 2>(gather, count);
+    if (gather.whole && gather.rows == 3) return split_short_rows<T, 3>(gather, count);
+    if (gather.whole && gather.rows == 4) return split_short_rows<T, 4>(gather, count);
+  }
   const std::int64_t step = gather.step * std::int64_t{sizeof(T)};
   std::uintptr_t wanted = gather.wanted;
   across<T, (sizeof(T) >= 4)>(count, [&]<class V>(V, std::int64_t i) {

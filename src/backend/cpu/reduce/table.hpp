@@ -33,12 +33,28 @@ struct Rows {
   std::uintptr_t wanted;
 };
 
+inline constexpr int run_copies = 8;
+inline constexpr int most_run_streams = 4;
+
+/// Runs of terms that lie one after another. Term `t` of run `i` goes to lane
+/// `t % run_copies * count + i`.
+struct Runs {
+  const std::byte* first;
+  std::int64_t count;
+  std::int64_t pitch;  ///< In terms.
+  std::int64_t rows;   ///< Each has so many times `run_copies` terms.
+  std::int64_t lead;   ///< How many bytes ahead to ask for memory, or 0.
+  int streams;         ///< How many runs from far apart are taken in turns.
+};
+
 struct ReduceLoops {
   int planes;
   DType accumulator;  ///< The type of plane 0 once it is finished. All planes have its width.
   void (*clear)(Lanes lanes, std::int64_t count);
   /// Lane `i` takes in element `i` of each row.
   void (*add_rows)(Lanes lanes, const Rows& rows, std::int64_t count);
+  /// Sets the lanes, which need not be clear. Each numbers its terms as the run's first lane does.
+  void (*take_runs)(Lanes lanes, const Runs& runs);
   /// The numbers of the terms in `from` are `shift` higher than they were said to be.
   void (*merge)(Lanes into, Lanes from, std::int64_t shift, std::int64_t count);
   /// Leaves result `k` of each lane in plane `k`.
@@ -54,6 +70,7 @@ struct Gather {
   const std::int32_t* starts;
   std::int64_t step;
   int rows;
+  bool whole;  ///< Whether `starts[i]` is `i * rows`, and `step` 1.
   std::uintptr_t wanted;
 };
 

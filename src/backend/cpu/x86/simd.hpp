@@ -5,6 +5,7 @@
 
 #include <immintrin.h>
 
+#include <cstddef>
 #include <cstdint>
 #include <utility>
 
@@ -136,6 +137,48 @@ void tuned_cast(void* out, const void* a, const void* b, const void* /*c*/, std:
       return _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT);
     });
   }
+}
+
+/// For each mask of a vector's words, the places of the 4-byte parts of the true ones, a byte each.
+template <int Width>
+struct Packings {
+  std::uint64_t of[1 << (32 / Width)] = {};
+
+  constexpr Packings() {
+    for (unsigned mask = 0; mask < 1U << (32 / Width); ++mask) {
+      for (unsigned part = 8; part-- > 0;) {
+        if ((mask >> (part * 4 / Width) & 1U) != 0) of[mask] = of[mask] << 8 | part;
+      }
+    }
+  }
+};
+
+/// Packs whole vectors of words at `next`, which it moves on. Returns how many it has gone through.
+template <int Width>
+std::int64_t compact_vectors(std::byte*& next, const std::byte* words, const std::uint8_t* bools,
+                             std::int64_t count) {
+  std::int64_t done = 0;
+  if constexpr (SHARDWISE_VECTOR_BYTES >= 32 && Width >= 4) {
+    static constexpr Packings<Width> packings;
+    constexpr int lanes = 32 / Width;
+    std::byte* to = next;
+    for (; done + 32 <= count; done += 32) {
+      const __m256i flags = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(bools + done));
+      const unsigned all = ~_mm256_movemask_epi8(_mm256_cmpeq_epi8(flags, __m256i{}));
+      if (all == 0) continue;
+#pragma GCC unroll 8
+      for (int lane = 0; lane < 32; lane += lanes) {
+        const unsigned mask = all >> lane & ((1U << lanes) - 1);
+        const auto* from = reinterpret_cast<const __m256i*>(words + (done + lane) * Width);
+        const __m256i places = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(packings.of[mask]));
+        _mm256_storeu_si256(reinterpret_cast<__m256i*>(to),
+                            _mm256_permutevar8x32_epi32(_mm256_loadu_si256(from), places));
+        to += __builtin_popcount(mask) * Width;
+      }
+    }
+    next = to;
+  }
+  return done;
 }
 
 inline void stream(void* to, const void* from, std::int64_t bytes) {
