@@ -69,6 +69,7 @@ need_build_tools() {
   have_header zlib.h || missing+=(zlib1g-dev)
   have_header fmt/core.h || missing+=(libfmt-dev)
   have_header hwy/contrib/sort/vqsort.h || missing+=(libhwy-dev)
+  [[ $(uname -m) != x86_64 ]] || have_header xbyak/xbyak.h || missing+=(libxbyak-dev)
   have_header CLI/CLI.hpp || missing+=(libcli11-dev)
   have_header nlohmann/json.hpp || missing+=(nlohmann-json3-dev)
 }

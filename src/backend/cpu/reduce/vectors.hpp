@@ -123,6 +123,24 @@ SHARDWISE_INLINE auto tree(auto combine, auto term) {
   }
 }
 
+inline constexpr std::int64_t line_bytes = 64;
+
+SHARDWISE_INLINE void ask_for(std::uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+}
+
+/// Calls `step(V{}, i)` for whole vectors of lanes, if there is to be any, and then for each lane
+/// that is left.
+template <class Field, bool Vectors>
+SHARDWISE_INLINE void across(std::int64_t count, auto step) {
+  std::int64_t i = 0;
+  if constexpr (Vectors && !scalar::complex<Field>) {
+    constexpr int lanes = SHARDWISE_VECTOR_BYTES / sizeof(Field);
+    for (; i + lanes <= count; i += lanes) step(typename Several<Field, lanes>::Type{}, i);
+  }
+  for (; i < count; ++i) step(Field{}, i);
+}
+
 inline constexpr auto plus = [](auto a, auto b) { return a + b; };
 inline constexpr auto either = [](auto a, auto b) { return a | b; };
 inline constexpr auto both = [](auto a, auto b) { return a & b; };

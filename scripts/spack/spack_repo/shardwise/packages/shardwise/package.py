@@ -32,6 +32,7 @@ class Shardwise(CMakePackage):  # type: ignore[misc]
     depends_on("fmt@9: +pic")
     depends_on("blas")
     depends_on("highway")
+    depends_on("xbyak@6:", type="build", when="target=x86_64:")
     depends_on("fftw ~mpi precision=float,double", when="+fft")
     depends_on("cuda@12:", when="+cuda")
     depends_on("nccl", type="run", when="+cuda")
