@@ -3,6 +3,7 @@
 #   conda env create -f environment.yml && conda activate shardwise && scripts/quickstart
 #
 # For MPICH, write mpich in place of openmpi, twice. On a cluster, its own MPI is the better choice.
+# On x86-64, add xbyak for faster chains of operations; there is no such package for ARM.
 name: shardwise
 channels:
   - conda-forge

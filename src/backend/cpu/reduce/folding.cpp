@@ -107,7 +107,7 @@ std::optional<Folding> fold_rows(const Job& job, const Scheme& scheme) {
   const auto streams = std::ranges::count_if(job.program.code, [&](const Instruction& instruction) {
     return instruction.opcode == Opcode::load && !is_common(job, instruction);
   });
-  // More than eight streams are slower than one. The reducers add one row or four as a tree.
+  // More than eight streams are slower than one.
   if (streams > 4) return std::nullopt;
   Folding folding = {streams <= 1 ? row_group : 2, {}, {}};
   const core::SmallVector<int, 2> values = Folder(job, folding).combined(0, folding.rows);
