@@ -179,7 +179,7 @@ class SHARDWISE_API File {
   /// Adds `x` at the end of an axis, making the dataset if there is none. `x` has the dataset's
   /// dtype and its extents on the other axes.
   void append(std::string_view name, const Array& x, const AppendOptions& options = {}) &;
-  /// Shortens an axis of a dataset that append() can lengthen to its first `extent` entries.
+  /// Shortens an axis of a chunked dataset, such as append() makes, to its first `extent` entries.
   void truncate(std::string_view name, std::int64_t extent, const TruncateOptions& options = {}) &;
 
   /// Makes a dataset for write_region() to fill piece by piece. commit() throws ArgumentError

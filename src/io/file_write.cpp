@@ -226,7 +226,12 @@ void File::append(std::string_view name, const Array& x, const AppendOptions& op
 void File::truncate(std::string_view name, std::int64_t extent, const TruncateOptions& options) & {
   io::Steps steps = impl().steps("File::truncate");
   const std::string full = impl_->agree_on_name(steps, name, "axis that can shrink");
-  const auto check = [&] { steps.call().with("extent", extent).with("axis", options.axis); };
+  const auto check = [&] {
+    steps.call().with("extent", extent).with("axis", options.axis);
+    if (!impl_->declared().contains(full)) return;
+    throw FileError(fmt::format("{} has a fixed length until its regions are written and committed",
+                                impl_->mention(full)));
+  };
   const auto plan = [&] {
     core::Dims shape = io::resizable_target(impl_->editor(), full, options.axis, false).shape;
     const int axis = core::resolve_axis(steps.operation(), options.axis, shape.size());

@@ -33,6 +33,7 @@ TEST_CASE("a refused write leaves the transaction as it was") {
   CHECK_ERROR(sw::ArgumentError, "astype", file.append("t", y.astype(sw::float32)));
   CHECK_ERROR(sw::ArgumentError, "0-d", file.append("s", sw::zeros({})));
   CHECK_ERROR(sw::ArgumentError, "cannot be cut to 3", file.truncate("t", 3));
+  CHECK_ERROR(sw::FileError, "only a chunked dataset", file.truncate("x", 1));
   CHECK_ERROR(sw::FileError, "holds 't', 'x'", file.remove("z"));
   CHECK_ERROR(sw::FileError, "no '/z'", file.set_attribute("z", "k", "v"));
   CHECK_ERROR(sw::ArgumentError, "split", file.set_attribute("x", "k", y));
@@ -103,6 +104,7 @@ TEST_CASE("a dataset that is partly filled never commits") {
     sw::File file = sw::File::create(world(), path);
     CHECK_ERROR(sw::ArgumentError, "declare()", file.write_region(name, table(2, 3), {0, 0}));
     file.declare(name, {5, 3}, sw::float64);
+    if (!name.empty()) CHECK_ERROR(sw::FileError, "until its regions", file.truncate(name, 2));
     file.write_region(name, table(2, 3, 1, 9), {3, 0});
     file.write_region(name, table(2, 3), {0, 0});
     CHECK_ERROR(sw::ArgumentError, "(3, 0) of", file.write_region(name, table(2, 3), {2, 0}));

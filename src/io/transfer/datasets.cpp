@@ -82,10 +82,10 @@ Target resizable_target(const Session& editor, const std::string& name, int axis
   // A chunked dataset that h5py gave a finite maxshape can change within it.
   const bool is_full = limits_of(dataset.id())[axis] == static_cast<hsize_t>(target.shape[axis]);
   if (!info.chunks || (grows && is_full)) {
-    throw FileError(fmt::format(
-        "axis {} of {} has a fixed length; only the axis along which append() made a dataset can "
-        "change",
-        axis, editor.mention(name)));
+    throw FileError(
+        fmt::format("axis {} of {} has a fixed length; {}", axis, editor.mention(name),
+                    grows ? "only the axis along which append() made a dataset can grow"
+                          : "only a chunked dataset, such as append() makes, can be cut"));
   }
   target.chunks = core::to_dims(*info.chunks);
   target.filters.shuffle = std::ranges::count(info.filters, "shuffle") > 0;

@@ -149,11 +149,12 @@ Array dispersion_in_slabs(const ops::ReductionCall& call, const ReductionPlan& p
   const Array& x = plan.array();
   const core::Dims shape = plan.spans_ranks() ? plan.result_shape() : core::Dims();
   const std::int64_t results = core::volume(shape);
-  if (results < 8 * slab_results || x.device().platform() != Platform::cpu) {
+  // Taking more than a sixteenth of a deferred node would store all of it.
+  if (results < 8 * slab_results || std::ranges::max(shape) < 16 ||
+      x.device().platform() != Platform::cpu) {
     return dispersion(plan, measure, options);
   }
   const auto axis = static_cast<int>(std::ranges::max_element(shape) - shape.begin());
-  // Taking more than a sixteenth of a deferred node would store all of it.
   const std::int64_t step =
       std::max<std::int64_t>(std::min(slab_results * shape[axis] / results, shape[axis] / 16), 1);
   ops::ReductionCall of_slab = call;
@@ -165,7 +166,8 @@ Array dispersion_in_slabs(const ops::ReductionCall& call, const ReductionPlan& p
   for (std::int64_t first = 0; first < shape[axis]; first += step) {
     const std::int64_t count = std::min(step, shape[axis] - first);
     selectors.back() = Range{first, first + count};
-    const Array slab = x.slice(Selection(selectors));
+    Array slab;
+    plan.prepare([&] { slab = x.slice(Selection(selectors)); }, options.ddof);
     graph::write(graph::slice(whole, collective::band(shape, axis, first, count)),
                  node_in(dispersion({of_slab, slab}, measure, options)));
   }

@@ -92,7 +92,7 @@ std::shared_ptr<const std::vector<Stage>> stages_of(const program::Program& prog
   if (const auto found = cache.stages.find(cache.key); found != cache.stages.end()) {
     return found->second;
   }
-  if (cache.stages.size() == most_programs) cache.stages.erase(cache.stages.begin());
+  if (cache.stages.size() == most_programs) cache.stages.clear();
   auto stages = std::make_shared<const std::vector<Stage>>(find_stages(program));
   cache.stages.emplace(cache.key, stages);
   return stages;

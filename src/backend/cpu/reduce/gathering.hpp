@@ -14,7 +14,9 @@ namespace shardwise::backend::cpu::SHARDWISE_ISA::reduce {
 template <class T, int Length>
 void split_short_rows(const Gather& gather, std::int64_t count) {
   constexpr std::int64_t step = 256 / sizeof(T);
-  const auto* const from = reinterpret_cast<const T*>(gather.from);
+  // A complex64 is moved as a double, but aligned as a float.
+  using Loose[[ gnu::aligned(sizeof(T) == 8 ? 4 : sizeof(T)), gnu::may_alias ]] = T;
+  const auto* const from = reinterpret_cast<const Loose*>(gather.from);
   T* to[Length];
   for (int k = 0; k < Length; ++k) to[k] = reinterpret_cast<T*>(gather.to + k * gather.pitch_bytes);
   const auto split = [&](std::int64_t first, std::int64_t lanes) {
