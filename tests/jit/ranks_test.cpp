@@ -26,6 +26,17 @@ TEST_CASE("a training step agrees once, and trains as it does without jit") {
   }
 }
 
+TEST_CASE("a variance in slabs and a flip of long rows replay") {
+  testing::check_replays([](const Array& x) { return sw::var(x * 2, 0); },
+                         [](int seed) {
+                           return split_sample({4, 262147}, seed);
+                         });
+  testing::check_replays([](const Array& x) { return sw::flip(x, 0) - x; },
+                         [](int seed) {
+                           return split_sample({7, 70}, seed);
+                         });
+}
+
 TEST_CASE("collective calls replay") {
   const sw::Communicator& comm = world();
   const std::vector<testing::Unary> functions = {

@@ -134,6 +134,7 @@ def large_results_and_complex_extremes(rng):
     # Variances over ranks go in slabs.
     x = values(rng, np.float32, (3, 2, 140_001), gaps=0.01)
     yield case("nanvar", x, 0)
+    yield case("var", rng.integers(-3, 9, (25, 262_147), np.int8), 0)
     yield case("std", x.transpose(2, 0, 1).copy(), 1, split=1, keepdims=True, ddof=1)
     for dtype, name in itertools.product((np.complex64, np.complex128), ("min", "max")):
         z = values(rng, dtype, (150, 37), gaps=0)

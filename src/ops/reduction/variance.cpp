@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include <shardwise/manipulation.hpp>
 #include <shardwise/reduction.hpp>
 
 #include "collective/pieces.hpp"
@@ -160,6 +161,9 @@ Array dispersion_in_slabs(const ops::ReductionCall& call, const ReductionPlan& p
   ops::ReductionCall of_slab = call;
   of_slab.keepdims = true;
   const DType dtype = core::dtype_or(options.dtype, core::real_type(plan.inexact_dtype()));
+  // A rank's few terms are less to send than its partials, but go to every other rank.
+  const Communicator comm = x.communicator();
+  const bool moves_terms = plan.terms() <= 6 * std::int64_t{comm.size()} && comm.size() <= 8;
   NodePtr whole;
   plan.prepare([&] { whole = graph::allocate(x.device(), dtype, shape); }, options.ddof);
   std::vector<Selector> selectors(axis + 1, Range{});
@@ -168,8 +172,10 @@ Array dispersion_in_slabs(const ops::ReductionCall& call, const ReductionPlan& p
     selectors.back() = Range{first, first + count};
     Array slab;
     plan.prepare([&] { slab = x.slice(Selection(selectors)); }, options.ddof);
-    graph::write(graph::slice(whole, collective::band(shape, axis, first, count)),
-                 node_in(dispersion({of_slab, slab}, measure, options)));
+    if (moves_terms) slab = redistribute(slab, {axis});
+    Array found = dispersion({of_slab, slab}, measure, options);
+    if (moves_terms) found = comm.all_gather(found);
+    graph::write(graph::slice(whole, collective::band(shape, axis, first, count)), node_in(found));
   }
   return plan.finish(whole);
 }
