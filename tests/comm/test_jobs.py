@@ -173,7 +173,8 @@ def test_an_error_that_no_rank_catches_is_printed_once(job):
     assert job.err.count("the root is 99") == 1
 
 
-@jobs(job_of("late 2 all_reduce", WARN_AFTER="0.8"))
+# A report comes 0.4 s after it is due, and the second is due at twice the time of the first.
+@jobs(job_of("late 3 all_reduce", WARN_AFTER="1.7"))
 def test_a_late_rank_is_named_and_the_job_goes_on(job):
     assert job.status == 0
     assert [attempt.outcome for attempt in job.attempts] == ["done"] * 4
