@@ -39,6 +39,10 @@ void agree_on(comm::Call& call, const TransferOptions& options) {
   call.with("slab_bytes", options.slab_bytes.value_or(0));
 }
 
+bool asks_for_mpi_io(const TransferOptions& options) {
+  return options.collective || !options.hints.empty();
+}
+
 }  // namespace
 
 OpenFile::OpenFile(const char* operation, const Communicator& comm,
@@ -148,6 +152,7 @@ void OpenFile::edit(Steps& steps, Steps::Work check, Steps::Work plan, Steps::Wo
       try {
         if (!transaction_) begin_transaction();
         if (format_ == FileFormat::hdf5) editor_.emplace(*transaction_, place_.path);
+        if (editor_ && !asks_for_mpi_io(transfer_)) editor_->overlay().allow_uncertain_room();
         plan();
       } catch (...) {
         editor_.reset();
@@ -233,13 +238,12 @@ ChunkOutlet OpenFile::outlet(Steps& steps) {
 // report success, and never under a journal, because parallel HDF5 writes as it sees fit.
 bool OpenFile::uses_mpi_io(Steps& steps, const Target& target, const Pieces& pieces) {
   const std::int64_t count = core::volume(pieces.region.extent);
-  const bool is_asked_for = transfer_.collective || !transfer_.hints.empty();
   // Opening the file on every rank takes as long as writing a few slabs.
   const bool is_large =
       count * core::width_of(target.dtype) > 8 * slab_or(transfer_.slab_bytes, usual_slab_bytes);
   if (format_ != FileFormat::hdf5 || working_path_ == place_.path || steps.size() == 1 ||
       count == 1 || run_length(target.shape, pieces.region) < count ||
-      !mpi_io_can_name(working_path_) || !(is_asked_for || is_large)) {
+      !mpi_io_can_name(working_path_) || !(asks_for_mpi_io(transfer_) || is_large)) {
     return false;
   }
   steps.together([&] {

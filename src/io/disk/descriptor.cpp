@@ -117,6 +117,12 @@ bool Descriptor::is_in_memory() const {
   return ::fstatfs(fd_, &system) == 0 && system.f_type == TMPFS_MAGIC;
 }
 
+bool Descriptor::fits_in_memory(std::int64_t bytes) const {
+  struct statfs system {};
+  return ::fstatfs(fd_, &system) == 0 && system.f_type == TMPFS_MAGIC &&
+         std::cmp_less(bytes / system.f_bsize, system.f_bavail);
+}
+
 std::int64_t Descriptor::read_some(Extent extent, void* out) const {
   std::int64_t done = 0;
   while (done < extent.bytes) {

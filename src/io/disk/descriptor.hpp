@@ -48,6 +48,8 @@ class Descriptor {
   bool maps_cheaply() const;
   /// Whether it is on tmpfs, whose pages cost more to map than to copy.
   bool is_in_memory() const;
+  /// Whether it is in memory, and there is room just now for so many bytes more.
+  bool fits_in_memory(std::int64_t bytes) const;
 
   /// Returns how many bytes came before the end of the file.
   std::int64_t read_some(Extent extent, void* out) const;

@@ -53,7 +53,9 @@ void Overlay::flush() {
   for (const Extent& extent : set_aside_) transaction_->will_change(extent);
   transaction_->seal();
   for (const Extent& extent : set_aside_) {
-    if (!file_.reserve(extent)) room_is_certain_ = false;
+    file_.check_size_limit(extent.end());
+    const bool skips = !needs_certain_room_ && file_.fits_in_memory(extent.bytes);
+    if (skips || !file_.reserve(extent)) room_is_certain_ = false;
   }
   for (const Write& write : writes_) file_.write(write.extent, write.bytes.data());
   writes_.clear();

@@ -32,6 +32,8 @@ class Overlay {
 
   /// From now on, write() holds only a bounded amount.
   void allow_spilling() { may_spill_ = true; }
+  /// Room need then not be reserved in memory-backed storage, where that is a pass over the pages.
+  void allow_uncertain_room() { needs_certain_room_ = false; }
   /// Makes the writes and finds room for what was set aside.
   void flush();
   /// The same, and gives the file its length.
@@ -53,6 +55,7 @@ class Overlay {
   std::vector<Extent> set_aside_;
   std::exception_ptr failure_;
   bool may_spill_ = false;
+  bool needs_certain_room_ = true;
   bool room_is_certain_ = true;
 };
 
