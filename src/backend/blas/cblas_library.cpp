@@ -30,16 +30,22 @@ std::string_view text_from(void* library, const char* function) {
 }
 
 /// As it loads, OpenBLAS starts a thread for each core that the loading thread may use. A rank that
-/// wants none shows it one core.
+/// wants none shows it one core. Otherwise they would spin for 2^28 cycles after each product, on
+/// the cores that our own threads then need.
 void* open_without_spare_threads(const std::string& file) {
   cpu_set_t allowed;
   cpu_set_t one;
   CPU_ZERO(&one);
   CPU_SET(sched_getcpu(), &one);
-  const bool narrowed = cpu_threads() == 1 && file.find("openblas") != std::string::npos &&
+  const bool is_openblas = file.find("openblas") != std::string::npos;
+  constexpr const char* spin = "OPENBLAS_THREAD_TIMEOUT";
+  const bool shortened =
+      cpu_threads() > 1 && is_openblas && !core::environment(spin) && setenv(spin, "20", 1) == 0;
+  const bool narrowed = cpu_threads() == 1 && is_openblas &&
                         sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
                         sched_setaffinity(0, sizeof one, &one) == 0;
   void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (shortened) unsetenv(spin);
   if (narrowed) sched_setaffinity(0, sizeof allowed, &allowed);
   return library;
 }
