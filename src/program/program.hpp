@@ -115,6 +115,12 @@ struct Program {
   core::SmallVector<Reduction, 2> reductions;
 };
 
+/// The type that a cast or an operation works on, even if that is `where`.
+inline DType last_operand_type(const Program& program, const Instruction& instruction) {
+  const bool casts = instruction.opcode == Opcode::cast;
+  return program.code[instruction.args[casts ? 0 : info(instruction.operation).operands - 1]].type;
+}
+
 inline DType output_type(const Program& program, const Reduction& reduction, int output) {
   if (output == 0) return reduction.type;
   const bool integral =

@@ -33,11 +33,7 @@ std::int64_t widest_value(const program::Program& program) {
 }
 
 ElementLoop loop_of(const Job& job, const Instruction& instruction) {
-  if (!computes(instruction)) return nullptr;
-  // The last operand has the type that the loop is for, even in `where`.
-  const int last =
-      instruction.opcode == Opcode::cast ? 0 : program::info(instruction.operation).operands - 1;
-  const auto from = static_cast<int>(job.program.code[instruction.args[last]].type);
+  const auto from = static_cast<int>(last_operand_type(job.program, instruction));
   if (instruction.opcode == Opcode::cast) {
     return job.loops.cast[static_cast<int>(instruction.type)][from];
   }

@@ -102,8 +102,8 @@ Builtin joining(Array (*function)(const std::vector<Array>&, int), bool may_flat
 
 /// A shift may be wider than 64 bits.
 std::int64_t to_shift(const Value& value, std::int64_t extent) {
-  to_integer(value);
-  const WideInteger shift = as_integer(to_number(value)).value_or(0);
+  const std::int64_t nearest = to_integer(value);
+  const WideInteger shift = as_integer(to_number(value)).value_or(nearest);
   return static_cast<std::int64_t>(shift % std::max<std::int64_t>(extent, 1));
 }
 

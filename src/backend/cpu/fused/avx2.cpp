@@ -15,12 +15,6 @@ using namespace Xbyak::util;
 
 struct OutOfRegisters {};
 
-DType last_operand_type(const program::Program& program, const program::Instruction& instruction) {
-  const bool casts = instruction.opcode == program::Opcode::cast;
-  const int last = casts ? 0 : program::info(instruction.operation).operands - 1;
-  return program.code[instruction.args[last]].type;
-}
-
 int lanes_of(const program::Program& program, const Stage& stage) {
   const auto wide = [](DType type) { return core::width_of(core::real_type(type)) == 8; };
   for (int i = stage.begin; i < stage.end; ++i) {
