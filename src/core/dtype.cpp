@@ -19,14 +19,6 @@ constexpr std::array<std::string_view, core::dtype_count> dtype_names = {
     "bool",   "int8",    "int16",    "int32",   "int64",   "uint8",     "uint16",    "uint32",
     "uint64", "float16", "bfloat16", "float32", "float64", "complex64", "complex128"};
 
-std::size_t checked_number(DType dtype) {
-  const auto number = static_cast<std::size_t>(dtype);
-  if (number >= dtype_names.size()) {
-    throw ArgumentError(fmt::format("dtype: {} is not a DType", static_cast<int>(dtype)));
-  }
-  return number;
-}
-
 DType promote_integers(DType a, DType b) {
   if (core::kind_of(a) == core::kind_of(b)) return std::max(a, b);
   const DType with_sign = std::min(a, b);
@@ -37,7 +29,9 @@ DType promote_integers(DType a, DType b) {
 
 }  // namespace
 
-std::string_view dtype_name(DType dtype) { return dtype_names[checked_number(dtype)]; }
+std::string_view dtype_name(DType dtype) {
+  return dtype_names[static_cast<std::size_t>(core::checked(dtype))];
+}
 
 DType parse_dtype(std::string_view name) {
   std::string known;
@@ -49,7 +43,7 @@ DType parse_dtype(std::string_view name) {
 }
 
 std::size_t itemsize(DType dtype) {
-  return static_cast<std::size_t>(core::width_of(static_cast<DType>(checked_number(dtype))));
+  return static_cast<std::size_t>(core::width_of(core::checked(dtype)));
 }
 
 DType promote_types(DType a, DType b) {
@@ -67,6 +61,10 @@ DType promote_types(DType a, DType b) {
 std::ostream& operator<<(std::ostream& out, DType dtype) { return out << dtype_name(dtype); }
 
 namespace core {
+
+void refuse_dtype(DType dtype) {
+  throw ArgumentError(fmt::format("dtype: {} is not a DType", static_cast<int>(dtype)));
+}
 
 DType inexact_type(DType dtype) {
   if (is_inexact(dtype)) return dtype;

@@ -38,9 +38,10 @@ constexpr DType real_type(DType dtype) {
   return dtype == complex64 ? float32 : dtype == complex128 ? float64 : dtype;
 }
 
+[[noreturn]] void refuse_dtype(DType dtype);
 /// Throws ArgumentError for a number that was cast to DType but is none.
 inline DType checked(DType dtype) {
-  if (static_cast<unsigned>(dtype) >= dtype_count) itemsize(dtype);
+  if (static_cast<unsigned>(dtype) >= dtype_count) refuse_dtype(dtype);
   return dtype;
 }
 

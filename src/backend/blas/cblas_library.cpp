@@ -30,8 +30,8 @@ std::string_view text_from(void* library, const char* function) {
 }
 
 /// As it loads, OpenBLAS starts a thread for each core that the loading thread may use. A rank that
-/// wants none shows it one core. Otherwise they would spin for 2^28 cycles after each product, on
-/// the cores that our own threads then need.
+/// wants none shows it one core. A rank that wants some shortens their spinning after a product,
+/// since our own threads then need the cores.
 void* open_without_spare_threads(const std::string& file) {
   cpu_set_t allowed;
   cpu_set_t one;
