@@ -8,21 +8,40 @@
 
 namespace shardwise {
 
+/// What a program may want to know of an error, beyond its class.
+struct Cause {
+  enum Kind : int {
+    other,
+    index,         ///< An index is out of range, or a mask does not fit.
+    axis,          ///< There is no such axis.
+    dtype,         ///< The operation is not defined for the dtype.
+    overflow,      ///< The dtype cannot hold an integer.
+    missing_name,  ///< A file has no such dataset, group or attribute.
+    system         ///< A system call has failed with `error_number`.
+  };
+  Kind kind = other;
+  int error_number = 0;
+};
+
 /// The base of everything Shardwise throws. The message names the operation and the cause.
 class SHARDWISE_API Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
-  Error(const std::string& message, std::optional<int> rank, bool recoverable = true)
-      : std::runtime_error(message), rank_(rank), recoverable_(recoverable) {}
+  Error(const std::string& message, std::optional<int> rank, bool recoverable = true,
+        Cause cause = {})
+      : std::runtime_error(message), rank_(rank), recoverable_(recoverable), cause_(cause) {}
+  Error(Cause cause, const std::string& message) : std::runtime_error(message), cause_(cause) {}
 
   /// The rank at fault, when there is one.
   std::optional<int> rank() const noexcept { return rank_; }
   /// False: later collective calls throw at once.
   bool recoverable() const noexcept { return recoverable_; }
+  Cause cause() const noexcept { return cause_; }
 
  private:
   std::optional<int> rank_;
   bool recoverable_ = true;
+  Cause cause_;
 };
 
 /// A wrong shape, axis, dtype, index or setting.

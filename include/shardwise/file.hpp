@@ -210,6 +210,13 @@ struct EntryInfo {
   std::optional<int> join_axis = {};
 };
 
+class File;
+namespace detail {
+/// Like File::create, but it starts as a copy of rank 0's `seed`, which has the format of `path`.
+SHARDWISE_API File create_from(const Communicator& comm, const std::filesystem::path& path,
+                               const std::filesystem::path& seed);
+}  // namespace detail
+
 /// An HDF5, netCDF or MATLAB 7.3 file, a Zarr store, or a NumPy .npy or .npz file.
 ///
 /// Every call is Collective unless it says otherwise, and leaves no MPI-IO handle open. A name is
@@ -327,6 +334,8 @@ class SHARDWISE_API File {
                                  std::string_view, const Array&, const WriteOptions&);
   friend SHARDWISE_API Array load(const Communicator&, const std::filesystem::path&,
                                   std::string_view, const ReadOptions&);
+  friend File detail::create_from(const Communicator&, const std::filesystem::path&,
+                                  const std::filesystem::path&);
   struct Impl;
   explicit File(std::unique_ptr<Impl> impl);
   Impl& impl() const;

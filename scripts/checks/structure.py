@@ -32,7 +32,7 @@ PUBLIC_HEADERS = {
     "transform": "flatten jit transform tree variable",
     "io": "file xdmf",
     "diagnose": "diagnose",
-    "bindings": "fortran_support shardwise",
+    "bindings": "binding fortran_support shardwise",
 }
 PUBLIC_LAYER = {name: layer for layer, names in PUBLIC_HEADERS.items() for name in names.split()}
 # Operations say what they need, and the collective layer and the back ends see to it.

@@ -1,6 +1,6 @@
 shardwise_add_layer(bindings
   c/arguments.cpp c/arrays.cpp c/boundary.cpp c/files.cpp c/grids.cpp c/handles.cpp
-  c/reductions.cpp c/result.cpp c/runtime.cpp fortran/support.cpp)
+  c/reductions.cpp c/result.cpp c/runtime.cpp fortran/support.cpp binding.cpp)
 
 if(SHARDWISE_WITH_FORTRAN)
   # gfortran keeps its header beside its libraries, where another C compiler would not look.

@@ -62,7 +62,7 @@ void expect_common_operand(const char* operation, const graph::NodePtr& x,
 }
 
 void expect_common_contents(const char* operation, const graph::NodePtr& x,
-                            const Communicator& comm) {
+                            const Communicator& comm, const char* remedy) {
   if (comm.size() == 1) return;
   graph::evaluate(x);
   const core::Tiling slabs(x->shape, hashed_slab_bytes / core::width_of(x->dtype));
@@ -70,7 +70,8 @@ void expect_common_contents(const char* operation, const graph::NodePtr& x,
   for (std::int64_t slab = 0; slab < slabs.count(); ++slab) {
     hash = graph::content_hash(graph::slice(x, slabs[slab]), hash);
   }
-  comm::claims_of(comm::group_of(comm)).add({operation, contents_remedy, x->dtype, x->shape}, hash);
+  comm::claims_of(comm::group_of(comm))
+      .add({operation, remedy != nullptr ? remedy : contents_remedy, x->dtype, x->shape}, hash);
 }
 
 }  // namespace shardwise::collective

@@ -13,8 +13,9 @@ namespace shardwise::collective {
 void expect_common_operand(const char* operation, const graph::NodePtr& x,
                            const Communicator& comm);
 
-/// For an array of which one rank's copy is stored for all. Every element counts.
+/// For an array of which one rank's copy stands for all, as in a file. Every element counts.
+/// `remedy` is a literal, or null for that of a file.
 void expect_common_contents(const char* operation, const graph::NodePtr& x,
-                            const Communicator& comm);
+                            const Communicator& comm, const char* remedy = nullptr);
 
 }  // namespace shardwise::collective

@@ -185,6 +185,7 @@ Failure describe_mismatch(Group& group) {
   Group::State& state = group.state();
   state.job->shared_error = error.message;
   state.job->speaks_for_others = group.rank() == 0;
+  state.job->shows_origin = group.rank() == error.rank.value_or(0);
   if (!error.recoverable) {
     state.broken = Fate{Notice::Kind::broken, state.calls, error.rank.value_or(0),
                         "an earlier call failed beyond repair: " + error.message};

@@ -98,11 +98,15 @@ std::optional<Failure> Claims::find_conflict(Group& group) const {
       std::string message;
       if (group.rank() == rank) {
         const Claim& claim = reviewed_[i].claim;
+        const std::string subject =
+            claim.subject != nullptr
+                ? claim.subject
+                : fmt::format("a local {} array of shape {}", dtype_name(claim.dtype),
+                              core::to_text(claim.shape));
         message = fmt::format(
-            "{}: a local {} array of shape {} must be the same on every rank here, but rank {} has "
-            "other values than rank {}; {}",
-            claim.operation, dtype_name(claim.dtype), core::to_text(claim.shape), rank, first,
-            claim.remedy);
+            "{}: {} must be the same on every rank here, but rank {} has other values than rank "
+            "{}; {}",
+            claim.operation, subject, rank, first, claim.remedy);
       }
       return Failure{Failure::Class::collective, group.broadcast(message, rank), rank, true};
     }

@@ -15,12 +15,13 @@
 
 namespace shardwise::comm {
 
-/// One kind of use of a local array. The two texts are literals.
+/// One kind of use of a local array. The texts are literals.
 struct Claim {
   const char* operation;
   const char* remedy;
   DType dtype;
   core::Dims shape;
+  const char* subject = nullptr;  ///< What is claimed, if that is no array.
 };
 
 /// What this rank has claimed since its group's last agreement. Any thread may add to it.

@@ -3,8 +3,6 @@
 #include <cstring>
 #include <new>
 
-#include <shardwise/error.hpp>
-
 namespace shardwise::comm {
 namespace {
 
@@ -12,6 +10,8 @@ struct EncodedFailure {
   int type;
   int rank;  // Or -1.
   int recoverable;
+  Cause::Kind cause;
+  int error_number;
 };
 
 Failure::Class class_of(const Error& error) {
@@ -30,7 +30,7 @@ Failure Failure::current() {
   try {
     throw;
   } catch (const Error& error) {
-    return {class_of(error), error.what(), error.rank(), error.recoverable()};
+    return {class_of(error), error.what(), error.rank(), error.recoverable(), error.cause()};
   } catch (const std::bad_alloc& error) {
     return {Class::memory, std::string("out of host memory: ") + error.what(), {}, true};
   } catch (const std::exception& error) {
@@ -41,35 +41,39 @@ Failure Failure::current() {
 }
 
 std::string Failure::encode() const {
-  const EncodedFailure head{static_cast<int>(type), rank.value_or(-1), recoverable ? 1 : 0};
+  const EncodedFailure head{static_cast<int>(type), rank.value_or(-1), recoverable ? 1 : 0,
+                            cause.kind, cause.error_number};
   return std::string(reinterpret_cast<const char*>(&head), sizeof head) + message;
 }
 
 Failure Failure::decode(std::string_view bytes) {
   EncodedFailure head{};
   std::memcpy(&head, bytes.data(), sizeof head);
-  return {static_cast<Class>(head.type), std::string(bytes.substr(sizeof head)),
-          head.rank < 0 ? std::nullopt : std::optional(head.rank), head.recoverable != 0};
+  return {static_cast<Class>(head.type),
+          std::string(bytes.substr(sizeof head)),
+          head.rank < 0 ? std::nullopt : std::optional(head.rank),
+          head.recoverable != 0,
+          {head.cause, head.error_number}};
 }
 
 void Failure::raise() const {
   switch (type) {
     case Class::argument:
-      throw ArgumentError(message, rank, recoverable);
+      throw ArgumentError(message, rank, recoverable, cause);
     case Class::collective:
-      throw CollectiveError(message, rank, recoverable);
+      throw CollectiveError(message, rank, recoverable, cause);
     case Class::device:
-      throw DeviceError(message, rank, recoverable);
+      throw DeviceError(message, rank, recoverable, cause);
     case Class::file:
-      throw FileError(message, rank, recoverable);
+      throw FileError(message, rank, recoverable, cause);
     case Class::memory:
-      throw MemoryError(message, rank, recoverable);
+      throw MemoryError(message, rank, recoverable, cause);
     case Class::linalg:
-      throw LinAlgError(message, rank, recoverable);
+      throw LinAlgError(message, rank, recoverable, cause);
     case Class::base:
       break;
   }
-  throw Error(message, rank, recoverable);
+  throw Error(message, rank, recoverable, cause);
 }
 
 }  // namespace shardwise::comm

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include <shardwise/error.hpp>
+
 namespace shardwise::comm {
 
 struct Failure {
@@ -20,6 +22,7 @@ struct Failure {
   std::string message;
   std::optional<int> rank;
   bool recoverable = true;
+  Cause cause = {};
 };
 
 }  // namespace shardwise::comm

@@ -9,6 +9,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "comm/group.hpp"
@@ -18,6 +19,9 @@
 #include "core/function_ref.hpp"
 
 namespace shardwise::comm {
+
+/// Starts the `how` of a rank that has left with an exception, and shows that itself.
+inline constexpr std::string_view uncaught_prefix = "it did not catch ";
 
 struct Member {
   std::string host;
@@ -92,6 +96,8 @@ struct Job : std::enable_shared_from_this<Job> {
   /// the one to print it.
   std::optional<std::string> shared_error;
   bool speaks_for_others = false;
+  /// Whether this rank's stack is the one that tells where that error came from.
+  bool shows_origin = false;
 
   std::shared_ptr<std::byte[]> scratch;
   std::size_t scratch_size = 0;

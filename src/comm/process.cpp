@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include <algorithm>
 #include <shardwise/error.hpp>
 
 #include "backend/gpu_counts.hpp"
@@ -24,6 +25,8 @@ namespace {
 
 // Seconds for the others to notice and to end by themselves, after a rank has exited with an error.
 constexpr double exit_grace = 2;
+// Seconds within which the same exception on several ranks counts as one.
+constexpr double same_exception_window = 1;
 
 struct Process {
   std::vector<std::shared_ptr<Job>> jobs;
@@ -189,6 +192,31 @@ void leave_job(Job& job) noexcept {
   } catch (const std::exception& error) {
     report(error.what());
   }
+}
+
+// Every rank but the first has a lower partner, so of ranks that all fail alike only that one shows
+// it.
+bool leave_with_exception(const std::string& what, std::span<const std::string> messages) {
+  Process& self = process();
+  Job* const job = live_job();
+  if (job == nullptr || getpid() != self.pid || !mpi_is_running()) return true;
+  self.error_status = 1;
+  const std::string how = std::string(uncaught_prefix) + what;
+  write_gpu_counts(*job);
+  job->leave(how);
+  if (job->shared_error && std::ranges::count(messages, *job->shared_error) > 0) {
+    return job->shows_origin;
+  }
+  const auto is_ahead = [&](const auto& other) {
+    return other.first < job->rank && other.second == how;
+  };
+  const double limit = seconds_now() + (job->rank == 0 ? 0 : same_exception_window);
+  while (std::ranges::none_of(job->departures, is_ahead)) {
+    if (seconds_now() >= limit) return true;
+    sleep_seconds(1e-3);
+    job->read_notices([](const Notice&) {});
+  }
+  return false;
 }
 
 }  // namespace shardwise::comm

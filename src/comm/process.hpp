@@ -2,6 +2,8 @@
 #pragma once
 
 #include <memory>
+#include <span>
+#include <string>
 
 #include "comm/job.hpp"
 
@@ -16,5 +18,7 @@ void adopt_job(std::shared_ptr<Job> job);
 Job* live_job();
 /// This rank leaves `job`, unless it has already.
 void leave_job(Job& job) noexcept;
+/// As `detail::leave_with_exception`.
+bool leave_with_exception(const std::string& what, std::span<const std::string> messages);
 
 }  // namespace shardwise::comm

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <thread>
 
+#include <atomic>
 #include <shardwise/error.hpp>
 
 #include "comm/group_state.hpp"
@@ -30,6 +31,9 @@ constexpr double launcher_grace = 3;
 constexpr double short_message_grace = 0.3;
 constexpr double bulk_data_grace = 2;
 constexpr int least_hopeless_checks = 16;
+
+constexpr double hook_interval = 0.05;
+std::atomic<void (*)()> wait_hook = nullptr;
 
 /// Adds to the profile the time from `start` to its own end.
 class WaitingTime {
@@ -66,9 +70,22 @@ class Watch {
     }
     check_hope(waited);
     roll_call_.advance();
+    call_hook(waited);
   }
 
  private:
+  void call_hook(double waited) {
+    void (*const hook)() = wait_hook;
+    if (hook == nullptr || waited < hooked_at_ + hook_interval) return;
+    hooked_at_ = waited;
+    try {
+      hook();
+    } catch (const std::exception& error) {
+      group_.mark_unrecoverable(fmt::format("its wait was interrupted by {}", error.what()));
+      throw_broken(group_, state_.call);
+    }
+  }
+
   const Fate* fate() const {
     const auto found = job_.fates.find(state_.id);
     return found == job_.fates.end() ? nullptr : &found->second;
@@ -203,6 +220,7 @@ class Watch {
     break_group(group_, fate);
     job_.shared_error = fmt::format("{}: {}", state_.call.name(), fate.reason);
     job_.speaks_for_others = first_hand;
+    job_.shows_origin = first_hand && fate.reason.find(uncaught_prefix) == std::string::npos;
     throw_broken(group_, state_.call);
   }
 
@@ -217,9 +235,12 @@ class Watch {
   double hopeless_since_ = 0;
   std::optional<int> dead_rank_;
   double dead_since_ = 0;
+  double hooked_at_ = 0;
 };
 
 }  // namespace
+
+void set_wait_hook(void (*hook)()) { wait_hook = hook; }
 
 void watch(Group& group, Awaited awaited, int peer, core::FunctionRef<bool()> done) {
   const bool crowded = group.state().job->crowded;

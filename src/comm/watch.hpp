@@ -15,6 +15,9 @@ enum class Awaited {
 
 inline constexpr int no_peer = -1;
 
+/// Long waits call `hook` twenty times a second. If it throws, the group is broken.
+void set_wait_hook(void (*hook)());
+
 /// The part of `wait_for` that a punctual job never reaches.
 void watch(Group& group, Awaited awaited, int peer, core::FunctionRef<bool()> done);
 

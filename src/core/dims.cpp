@@ -74,9 +74,11 @@ int resolve_axis(std::string_view operation, std::int64_t axis, std::size_t ndim
   if (axis >= -count && axis < count) return static_cast<int>(axis < 0 ? axis + count : axis);
   if (ndim == 0) {
     throw ArgumentError(
+        {Cause::axis},
         fmt::format("{}: axis {} is out of range: a 0-d array has no axes", operation, axis));
   }
-  throw ArgumentError(fmt::format("{}: axis {} is out of range for a {}-d array; use {} to {}",
+  throw ArgumentError({Cause::axis},
+                      fmt::format("{}: axis {} is out of range for a {}-d array; use {} to {}",
                                   operation, axis, ndim, -count, count - 1));
 }
 

@@ -49,7 +49,8 @@ Slice resolve(std::string_view operation, const Selection& selection, const Dims
   const auto named =
       static_cast<std::size_t>(std::ranges::count(selectors, nullptr, &Selector::marker));
   if (named > extents.size()) {
-    throw ArgumentError(fmt::format("{}: too many indices: {} for an array of shape {}", operation,
+    throw ArgumentError({Cause::index},
+                        fmt::format("{}: too many indices: {} for an array of shape {}", operation,
                                     named, to_text(extents)));
   }
   Slice slice;
@@ -63,7 +64,8 @@ Slice resolve(std::string_view operation, const Selection& selection, const Dims
       slice.push_back(resolve_range(*range, extents[axis]));
     } else if (const std::int64_t* index = selector.index()) {
       if (*index < -extents[axis] || *index >= extents[axis]) {
-        throw ArgumentError(fmt::format("{}: index {} is out of range for axis {} of shape {}",
+        throw ArgumentError({Cause::index},
+                            fmt::format("{}: index {} is out of range for axis {} of shape {}",
                                         operation, *index, axis, to_text(extents)));
       }
       slice.push_back(

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <memory>
+#include <optional>
 
 #include <shardwise/device.hpp>
 
@@ -50,6 +51,20 @@ class Buffer {
     ever_borrowed_ = true;
   }
   void end_borrow() { --borrows_; }
+  /// A borrow by another library, which is taken to work on the default stream.
+  void begin_export() {
+    begin_borrow();
+    ++exports_;
+  }
+  void end_export() {
+    --exports_;
+    end_borrow();
+  }
+  /// The stream on which others use the memory, if they do.
+  std::optional<Stream> foreign_stream() const {
+    if (loan_) return loan_->stream;
+    return exports_ > 0 ? std::optional(Stream()) : std::nullopt;
+  }
 
  private:
   // A scalar or a short row on the host lives here and spares a second allocation.
@@ -62,6 +77,7 @@ class Buffer {
   std::shared_ptr<void> adopted_;
   std::unique_ptr<Loan> loan_;
   std::atomic<int> borrows_ = 0;
+  std::atomic<int> exports_ = 0;
 };
 
 /// From the pool, and known to the capture that is at work, if any.

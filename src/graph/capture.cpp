@@ -76,10 +76,9 @@ NodePtr Capture::add_argument(const NodePtr& x) {
   const auto [bytes, before] = form.reach();
   std::shared_ptr<Buffer> stand_in;
   if (is_lent(*x)) {
-    const Loan* loan = x->buffer->loan();
     stand_in = std::make_shared<Buffer>(
         x->device, x->data - before, bytes,
-        Loan{x->buffer, loan != nullptr ? loan->stream : x->backend().stream(), false, true});
+        Loan{x->buffer, x->buffer->foreign_stream().value_or(x->backend().stream()), false, true});
   } else {
     stand_in = std::make_shared<Buffer>(x->device,
                                         std::shared_ptr<void>(x->buffer, x->data - before), bytes);

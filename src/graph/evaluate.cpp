@@ -14,9 +14,9 @@
 namespace shardwise::graph {
 namespace {
 
-bool has_foreign_stream(const Node& x) {
-  return x.buffer && x.buffer->loan() != nullptr &&
-         x.buffer->loan()->stream.native != x.backend().stream().native;
+std::optional<Stream> foreign_stream_of(const Node& x) {
+  const std::optional<Stream> stream = x.buffer ? x.buffer->foreign_stream() : std::nullopt;
+  return stream && stream->native != x.backend().stream().native ? stream : std::nullopt;
 }
 
 bool is_large_and_plain(Node& x) {
@@ -52,11 +52,11 @@ void evaluate_with_relatives(std::span<const NodePtr> nodes) {
 void acquire(const Node& x) {
   if (Capture* capture = Capture::current())
     capture->spoil("hands an array's memory to other code");
-  if (has_foreign_stream(x)) x.backend().wait_for(x.buffer->loan()->stream);
+  if (const auto stream = foreign_stream_of(x)) x.backend().wait_for(*stream);
 }
 
 void release(const Node& x) {
-  if (has_foreign_stream(x)) x.backend().signal(x.buffer->loan()->stream);
+  if (const auto stream = foreign_stream_of(x)) x.backend().signal(*stream);
 }
 
 const NodePtr& evaluate(const NodePtr& x) {

@@ -108,7 +108,7 @@ bool Pass::is_at(int operand, const Node& x, const std::byte* data) const {
 }
 
 int Pass::load(const Node& x) {
-  if (x.buffer->loan() != nullptr) on_loan_.push_back(&x);
+  if (x.buffer->foreign_stream()) on_loan_.push_back(&x);
   const core::Dims walked = walked_strides(x.shape, x.strides);
   std::byte* const data = first_element(x);
   const auto& code = program_.code;
@@ -274,7 +274,7 @@ void Pass::find_room_for_kept() {
 }
 
 void Pass::store(int value, const Node& target) {
-  if (target.buffer->loan() != nullptr) on_loan_.push_back(&target);
+  if (target.buffer->foreign_stream()) on_loan_.push_back(&target);
   program_.stores.push_back(
       {value, add_operand({.data = first_element(target)},
                           walked_strides(target.shape, target.strides), target.buffer, true)});

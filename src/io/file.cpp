@@ -75,6 +75,12 @@ File File::create(const Communicator& comm, const std::filesystem::path& path,
       std::make_unique<Impl>("File::create", comm, path, io::Transaction::Start::empty, options));
 }
 
+File detail::create_from(const Communicator& comm, const std::filesystem::path& path,
+                         const std::filesystem::path& seed) {
+  return File(std::make_unique<File::Impl>("File::create", comm, path,
+                                           io::Transaction::Start::empty, TransferOptions(), seed));
+}
+
 File File::update(const Communicator& comm, const std::filesystem::path& path,
                   const UpdateOptions& options) {
   const auto start =

@@ -14,7 +14,7 @@ namespace shardwise::io {
 
 OpenFile::OpenFile(const char* operation, const Communicator& comm,
                    const std::filesystem::path& path, std::optional<Transaction::Start> start,
-                   TransferOptions transfer)
+                   TransferOptions transfer, std::filesystem::path seed)
     : comm_(comm), start_(start), access_{{{}, path.string()}} {
   Steps opening = steps(operation);
   opening.call().with("in_place", start == Transaction::Start::in_place);
@@ -33,9 +33,11 @@ OpenFile::OpenFile(const char* operation, const Communicator& comm,
   }
   opening.group().broadcast(&written, sizeof written, 0);
   format_ = &format_of(written);
+  access_.seed = std::move(seed);
   // An edit of nothing takes the lock, and makes sure that the file is one that can be edited.
   edit(
       opening, [] {}, [] {}, [] {});
+  access_.seed.clear();
   has_changes_ = false;
 }
 

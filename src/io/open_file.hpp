@@ -36,7 +36,8 @@ class OpenFile {
  public:
   /// Collective. For reading where `start` is unset.
   OpenFile(const char* operation, const Communicator& comm, const std::filesystem::path& path,
-           std::optional<Transaction::Start> start, TransferOptions transfer);
+           std::optional<Transaction::Start> start, TransferOptions transfer,
+           std::filesystem::path seed = {});
   OpenFile(const OpenFile&) = delete;
   OpenFile& operator=(const OpenFile&) = delete;
   ~OpenFile();

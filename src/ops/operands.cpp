@@ -12,7 +12,8 @@ namespace shardwise::ops {
 graph::NodePtr number_node(const char* operation, const Scalar& number, DType dtype,
                            const Device& device) {
   if (!core::fits(number, dtype)) {
-    throw ArgumentError(fmt::format("{}: the integer {} is out of range for {}; use a wider dtype",
+    throw ArgumentError({Cause::overflow},
+                        fmt::format("{}: the integer {} is out of range for {}; use a wider dtype",
                                     operation, core::to_text(number), dtype_name(dtype)));
   }
   return graph::constant(device, dtype, {}, number);

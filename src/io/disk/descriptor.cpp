@@ -63,7 +63,8 @@ std::optional<Stamp> stamp_of(int fd, int flags) {
 }  // namespace
 
 void throw_system_error(std::string_view action, std::string_view label, int code) {
-  throw FileError(fmt::format("cannot {} '{}': {}{}", action, label,
+  throw FileError({Cause::system, code},
+                  fmt::format("cannot {} '{}': {}{}", action, label,
                               std::generic_category().message(code), way_out_of(code)));
 }
 

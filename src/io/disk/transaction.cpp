@@ -113,6 +113,7 @@ bool Transaction::try_in_place(const Options& options, std::chrono::milliseconds
 void Transaction::begin_replacement(const Options& options) {
   replacement_.emplace(place_, target_, options.creator, options.keeps_striping);
   if (options.start != Start::empty && target_.is_open()) file().copy_from(target_);
+  if (!options.seed.empty()) file().copy_from(open_regular(options.seed, options.seed.string()));
   prepare_for_other_nodes(place_, options, file());
 }
 

@@ -26,6 +26,8 @@ class Transaction {
     Replacement::Creator creator = {};
     /// Whether a replacement is striped as the target is, if that is, rather than by `creator`.
     bool keeps_striping = true;
+    /// If set, what an `empty` start holds.
+    std::filesystem::path seed = {};
   };
 
   /// `place` outlives it.

@@ -21,6 +21,7 @@ struct Access {
 
   Place place;
   TransferOptions transfer = {};
+  std::filesystem::path seed = {};  ///< If set, a new file starts as a copy of it.
   bool spans_nfs_clients = false;
   bool readers_are_seen = false;  ///< Whether rank 0's locks span nodes.
   bool has_warned_of_independence = false;

@@ -24,6 +24,7 @@ void FileWriter::begin_transaction(Transaction::Start start,
         "the file, or if it has ended, run 'h5clear -s' on the file or remove it",
         target.label()));
   };
+  options.seed = access_.seed;
   options.keeps_striping = !chooses_striping(transfer);
   if (!transfer.hints.empty()) {
     options.creator = [&](const std::filesystem::path& path) { create_with_hints(path, transfer); };

@@ -16,7 +16,8 @@ PlainReader::Node PlainReader::require(const std::string& name) {
     parent = step;
   }
   const bool is_group = find(parent).value_or(Node{EntryKind::other}).kind == EntryKind::group;
-  throw FileError(fmt::format("there is no {}; {} {}", mention(name), core::quote(parent),
+  throw FileError({Cause::missing_name},
+                  fmt::format("there is no {}; {} {}", mention(name), core::quote(parent),
                               is_group ? "holds " + some_of(members(parent)) : "is not a group"));
 }
 
@@ -47,7 +48,8 @@ AttributeValue PlainReader::attribute(const std::string& name, const std::string
   }
   std::vector<std::string> keys;
   for (const auto& entry : node.attributes) keys.push_back(entry.first);
-  throw FileError(fmt::format("{} has no attribute {}; it has {}", mention(name), core::quote(key),
+  throw FileError({Cause::missing_name},
+                  fmt::format("{} has no attribute {}; it has {}", mention(name), core::quote(key),
                               some_of(keys)));
 }
 

@@ -107,7 +107,8 @@ bool is_list_of_strings(hid_t object, const std::string& key) {
 
 AttributeValue read_attribute(hid_t object, const std::string& key, const std::string& owner) {
   if (checked(H5Aexists(object, key.c_str())) == 0) {
-    throw FileError(fmt::format("{} has no attribute {}; it has {}", owner, core::quote(key),
+    throw FileError({Cause::missing_name},
+                    fmt::format("{} has no attribute {}; it has {}", owner, core::quote(key),
                                 some_of(attribute_keys(object))));
   }
   const Id attribute(H5Aopen(object, key.c_str(), H5P_DEFAULT));

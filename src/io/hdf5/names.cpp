@@ -49,10 +49,11 @@ void require_name(const Session& session, const std::string& name) {
     if (has_link(session, step)) continue;
     const std::string parent = parent_name(step);
     const Id object = open_object(session, parent);
-    throw FileError(fmt::format("there is no {}; {} {}", session.mention(name), core::quote(parent),
-                                H5Iget_type(object) == H5I_GROUP
-                                    ? "holds " + some_of(members_of(object))
-                                    : "is not a group"));
+    throw FileError(
+        {Cause::missing_name},
+        fmt::format("there is no {}; {} {}", session.mention(name), core::quote(parent),
+                    H5Iget_type(object) == H5I_GROUP ? "holds " + some_of(members_of(object))
+                                                     : "is not a group"));
   }
 }
 

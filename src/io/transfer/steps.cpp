@@ -23,9 +23,9 @@ void Steps::attempt(Work work) {
     const std::string cause = fmt::format("cannot use '{}': {}", label_, why_unopenable(error));
     failure_ = std::make_exception_ptr(FileError(named(cause)));
   } catch (const FileError& error) {
-    failure_ = std::make_exception_ptr(FileError(named(error.what())));
+    failure_ = std::make_exception_ptr(FileError(error.cause(), named(error.what())));
   } catch (const ArgumentError& error) {
-    failure_ = std::make_exception_ptr(ArgumentError(named(error.what())));
+    failure_ = std::make_exception_ptr(ArgumentError(error.cause(), named(error.what())));
   } catch (const MemoryError& error) {
     failure_ = std::make_exception_ptr(MemoryError(named(error.what())));
   } catch (...) {

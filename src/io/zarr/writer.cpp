@@ -96,6 +96,7 @@ class ZarrWriter final : public Writer {
     inode_ = transaction_->folder().status().st_ino;
     folder_.emplace(working_path_, place);
     if (is_linked) folder_->link_files_of(place.path);
+    if (!access_.seed.empty()) folder_->link_files_of(access_.seed);
     catalog_.emplace(*folder_).apply_plan();
   }
 

@@ -81,7 +81,8 @@ void ops::refuse_dtype(const char* name, DType dtype) {
   const char* way_out = dtype == bool_            ? "use ^ or ~, or cast to an integer with astype"
                         : core::is_complex(dtype) ? "take real, imag or abs first"
                                                   : "cast with astype first";
-  throw ArgumentError(fmt::format("{}: not defined for {}; {}", name, dtype_name(dtype), way_out));
+  throw ArgumentError({Cause::dtype},
+                      fmt::format("{}: not defined for {}; {}", name, dtype_name(dtype), way_out));
 }
 
 DType ops::arithmetic_type(Operation operation, const Operands& operands) {

@@ -91,9 +91,11 @@ void change_at(const char* name, Combine how, Array& x, const std::vector<Array>
                                                  : core::promote_weak(x.dtype(), *value.scalar());
     if (how != Combine::replace && core::kind_of(dtype) > core::kind_of(x.dtype()) &&
         !(core::is_integer(dtype) && core::is_integer(x.dtype()))) {
-      throw ArgumentError(fmt::format(
-          "{}: the values are {}, which an array of {} cannot take without loss; use astype", name,
-          dtype_name(dtype), dtype_name(x.dtype())));
+      throw ArgumentError(
+          {Cause::dtype},
+          fmt::format(
+              "{}: the values are {}, which an array of {} cannot take without loss; use astype",
+              name, dtype_name(dtype), dtype_name(x.dtype())));
     }
     if (core::is_complex(x.dtype()) && how != Combine::add && how != Combine::replace) {
       throw ArgumentError(fmt::format("{}: the array is {}; take real, imag or abs first", name,

@@ -58,9 +58,11 @@ void check_update(const char* name, const arrays::Handle& x, const core::Dims& s
                                     core::to_text(shape), core::to_text(x.shape)));
   }
   if (core::kind_of(dtype) > core::kind_of(x.node->dtype)) {
-    throw ArgumentError(fmt::format(
-        "{}: the result is {}, which an array of {} cannot take without loss; use astype", name,
-        dtype_name(dtype), dtype_name(x.node->dtype)));
+    throw ArgumentError(
+        {Cause::dtype},
+        fmt::format(
+            "{}: the result is {}, which an array of {} cannot take without loss; use astype", name,
+            dtype_name(dtype), dtype_name(x.node->dtype)));
   }
 }
 

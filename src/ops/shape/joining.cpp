@@ -136,7 +136,8 @@ core::Dims check_padding(core::Dims shape, const std::vector<PadWidth>& widths,
                                     core::to_text(shape), shape.size(), widths.size()));
   }
   if (options.mode == PadMode::constant && !core::fits(options.constant_values, dtype)) {
-    throw ArgumentError(fmt::format("pad: the integer {} is out of range for {}",
+    throw ArgumentError({Cause::overflow},
+                        fmt::format("pad: the integer {} is out of range for {}",
                                     core::to_text(options.constant_values), dtype_name(dtype)));
   }
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {

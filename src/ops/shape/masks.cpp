@@ -125,6 +125,7 @@ std::vector<std::int64_t> merged_shape(const char* name, const Array& x, const A
     if (spanned.size() > shape.size() ||
         !std::equal(spanned.begin(), spanned.end(), shape.begin())) {
       throw ArgumentError(
+          {Cause::index},
           fmt::format("{}: a mask of shape {} does not match the leading axes of shape {}", name,
                       core::to_text(spanned), core::to_text(shape)));
     }

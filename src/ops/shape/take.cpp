@@ -186,7 +186,8 @@ void check_range(const char* name, const Array& indices, int axis, std::int64_t 
   const auto least = min(indices).item<Integer>();
   const auto wrong = std::cmp_less(least, -extent) ? least : max(indices).item<Integer>();
   if (std::cmp_greater_equal(wrong, -extent) && std::cmp_less(wrong, extent)) return;
-  throw ArgumentError(fmt::format("{}: index {} is out of range for axis {}, of extent {}", name,
+  throw ArgumentError({Cause::index},
+                      fmt::format("{}: index {} is out of range for axis {}, of extent {}", name,
                                   wrong, axis, extent));
 }
 
@@ -197,7 +198,8 @@ int check_take(const char* name, const Array& x, const Array& indices, int axis,
   ops::check_arguments(name, own.is_split() ? own : arrays::peek(name, indices).distribution, [&] {
     ops::check_same_device(name, x.device(), indices.device());
     if (!core::is_integer(indices.dtype())) {
-      throw ArgumentError(fmt::format("{}: the indices are {}, but must be integers", name,
+      throw ArgumentError({Cause::dtype},
+                          fmt::format("{}: the indices are {}, but must be integers", name,
                                       dtype_name(indices.dtype())));
     }
     axis = core::resolve_axis(name, axis, x.ndim());

@@ -1,0 +1,106 @@
+"""Sharing an array's memory with NumPy, by the buffer protocol and by DLPack."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from . import _core
+from ._convert import moved, value, whole
+from ._devices import native_device
+from ._dtypes import BFLOAT16, UINT16
+from ._errors import ArgumentError, _refusal
+from ._views import root_of
+
+if TYPE_CHECKING:
+    from ._array import Array
+
+HOST, CUDA = 1, 2
+# In DLPack, this is CUDA's legacy default stream, and -1 asks for no ordering.
+_DEFAULT_STREAM, _NO_STREAM = 1, -1
+
+
+def dlpack_device(x: Array) -> tuple[int, int]:
+    return (HOST, 0) if x.device.platform == "cpu" else (CUDA, x.device.id)
+
+
+def _exporter(x: Array, shown: int, stream: int | None = None, copy: bool | None = None) -> Any:
+    """An object with both protocols, over the memory of an unsplit array."""
+    view = x._view
+    if view is None or (view.is_ready() and view.kept is None):
+        lease = _core.lend(root_of(x))
+        piece = value(x)
+        if _core.is_borrowed(piece):
+            return _core.export(piece, lease, stream, shown)
+    if copy is False and x.size > 0:
+        raise _refusal(BufferError, "this view has no memory of its own that could be shared")
+    return _exporter(_core.copy(value(x)), shown, stream)
+
+
+def buffer_of(x: Array) -> Any:
+    if x.layout == "split" or x.device.platform != "cpu" or x._dtype == BFLOAT16:
+        raise _refusal(
+            BufferError,
+            "only an unsplit array on the host has a buffer, and none of bfloat16; use "
+            "x.local(), comm.gather(x), x.to('cpu') or astype",
+        )
+    return _exporter(x, x._dtype)
+
+
+def to_numpy(x: Array, dtype: DTypeLike | None, copy: bool | None) -> NDArray[Any]:
+    if x.layout == "split" or x.device.platform != "cpu":
+        if copy is False:
+            raise ArgumentError(
+                "an array that is split or on a GPU must be copied to become NumPy's; x.local() "
+                "is this rank's shard, and comm.gather(x) the whole"
+            )
+        x, copy = moved(whole(x), native_device("cpu")), None
+    shown = UINT16 if x._dtype == BFLOAT16 else x._dtype
+    return np.asarray(np.asarray(_exporter(x, shown, copy=copy)).view(x.dtype), dtype, copy=copy)
+
+
+def to_dlpack(
+    x: Array,
+    stream: Any,
+    max_version: tuple[int, int] | None,
+    dl_device: tuple[int, int] | None,
+    copy: bool | None,
+) -> Any:
+    if x.layout == "split" and not copy:
+        raise _refusal(
+            BufferError,
+            "a split array has no one memory to share; x.local() is this rank's shard, and "
+            "comm.gather(x) the whole",
+        )
+    if dl_device is not None and tuple(dl_device) != dlpack_device(x):
+        if copy is False or dl_device[0] not in (HOST, CUDA):
+            raise _refusal(BufferError, f"the array is on {x.device}, not on DLPack's {dl_device}")
+        x = _core.to(
+            whole(x), native_device("cpu" if dl_device[0] == HOST else f"gpu:{dl_device[1]}")
+        )
+    elif copy:
+        x = _core.copy(whole(x))
+    if x.device.platform == "cpu":
+        if stream not in (None, _NO_STREAM):
+            raise ArgumentError(f"an array on the host has no streams, but {stream} was asked for")
+        stream = None
+    elif stream == _NO_STREAM:
+        stream = None
+    elif stream in (None, _DEFAULT_STREAM):
+        stream = 0
+    return _exporter(x, x._dtype, stream, copy).__dlpack__(max_version=max_version)
+
+
+def from_capsule_of(given: Any) -> Array:
+    """Over the memory of an object with `__dlpack__`."""
+    kind, number = given.__dlpack_device__()
+    options = {}
+    if kind in (CUDA, 13):  # The second is managed memory.
+        options["stream"] = native_device(f"gpu:{number}").stream()
+    try:
+        capsule = given.__dlpack__(max_version=(1, 1), **options)
+    except TypeError:  # The standard asks for this, since older producers lack the keyword.
+        capsule = given.__dlpack__(**options)
+    return _core.wrap(capsule, None)
