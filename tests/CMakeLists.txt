@@ -9,12 +9,12 @@ endif()
 target_include_directories(shardwise_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(shardwise_test_support PUBLIC shardwise_private_headers Catch2::Catch2)
 
-find_package(Python3 COMPONENTS Interpreter)
+find_package(Python COMPONENTS Interpreter)
 
 # The simulation comes last, since it runs the other folders' programs.
 foreach(area numpy backend comm comm/gpu array collective ops/elementwise ops/reduction ops/order
         ops/shape ops/indexed ops/numerics ops/linalg transform/grad transform/jit io io/nfs
-        bindings command command/train
+        bindings python command command/train
         slurm docs package simulation)
   add_subdirectory(${area})
 endforeach()

@@ -18,7 +18,7 @@ CONFIGURATION = Path(__file__).resolve().parents[2] / ".clang-tidy"
 def sources_by_target(build: Path) -> dict[str, set[str]]:
     targets: dict[str, set[str]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        if entry["file"].endswith(".f90"):
+        if entry["file"].endswith(".f90") or "/nanobind-" in entry["command"]:
             continue
         if match := re.search(r"CMakeFiles/([^/ ]+)\.dir/", entry["command"]):
             targets.setdefault(match[1], set()).add(entry["file"])

@@ -99,7 +99,12 @@ need_test_tools() {
   need ip iproute2
   need strace strace
   need xz xz-utils
-  "${PYTHON:-python3}" -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
+  have_python || missing+=(python3-venv python3-dev)
+}
+
+have_python() {
+  "${PYTHON:-python3}" -c 'import ensurepip, os, sysconfig
+os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null
 }
 
 # The NFS tests boot a virtual machine from Debian's packages, and are skipped without it.
@@ -145,7 +150,7 @@ use_python() {
     fi
   done
   say "Installing with pip, into $root/.venv: $(grep -hv '^#' "$@" | tr '\n' ' ')"
-  [[ -x $root/.venv/bin/pip ]] || "${PYTHON:-python3}" -m venv "$root/.venv"
+  [[ -x $root/.venv/bin/pip ]] || "${PYTHON:-python3}" -m venv "$root/.venv" || return
   "$python" -m pip install -q --disable-pip-version-check "${lists[@]}"
 }
 
@@ -166,4 +171,19 @@ compile() {
   cores=$(nproc)
   cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$((cores < 8 ? cores : 8))}" \
     --target "$@"
+}
+
+# Sets `launcher`. Open MPI otherwise refuses root, and more ranks than there are cores.
+allow_small_jobs() {
+  export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+  export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+  # shellcheck disable=SC2034 # The caller uses it.
+  launcher=$(sed -n 's/^MPIEXEC_EXECUTABLE:FILEPATH=//p' "$build/CMakeCache.txt")
+}
+
+# The same for tests, whose ranks share cores and talk on loopback alone.
+allow_test_jobs() {
+  allow_small_jobs
+  export OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_mpi_yield_when_idle=1
+  export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
 }

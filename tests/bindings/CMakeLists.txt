@@ -23,7 +23,7 @@ if(SHARDWISE_WITH_FORTRAN)
 endif()
 
 foreach(topic IN LISTS topics)
-  add_test(NAME bindings.${topic} COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -rs -p no:cacheprovider
+  add_test(NAME bindings.${topic} COMMAND ${Python_EXECUTABLE} -B -m pytest -q -rs -p no:cacheprovider
            ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)
   set(programs SHARDWISE_TEST_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
       "SHARDWISE_TEST_LAUNCHER=${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG}"

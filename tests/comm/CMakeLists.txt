@@ -11,7 +11,7 @@ shardwise_test_options(comm_traffic)
 target_link_libraries(comm_traffic PRIVATE shardwise::shardwise)
 set_target_properties(comm_traffic PROPERTIES ENABLE_EXPORTS ON)
 add_test(NAME comm.traffic.np16
-  COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -p no:cacheprovider
+  COMMAND ${Python_EXECUTABLE} -B -m pytest -q -p no:cacheprovider
           ${CMAKE_CURRENT_SOURCE_DIR}/test_traffic.py)
 
 add_executable(comm_profiled profiled.cpp)
@@ -30,7 +30,7 @@ target_link_libraries(test_comm_large PRIVATE shardwise_test_support shardwise_i
 add_test(NAME comm.two-hosts
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/two-hosts 3 $<TARGET_FILE:test_comm>)
 add_test(NAME comm.jobs
-  COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -p no:cacheprovider
+  COMMAND ${Python_EXECUTABLE} -B -m pytest -q -p no:cacheprovider
           ${CMAKE_CURRENT_SOURCE_DIR}/test_jobs.py)
 set(environment ${SHARDWISE_TEST_ENVIRONMENT} SHARDWISE_DEVICE=cpu MPIEXEC=${MPIEXEC_EXECUTABLE}
   COMM_SCENARIOS=$<TARGET_FILE:comm_scenarios> COMM_TRAFFIC=$<TARGET_FILE:comm_traffic>)

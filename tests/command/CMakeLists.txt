@@ -4,7 +4,7 @@ endif()
 
 foreach(topic eval language errors launchers files meaning formats coordinates outputs limits bench
         project xdmf)
-  add_test(NAME command.${topic} COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -p no:cacheprovider
+  add_test(NAME command.${topic} COMMAND ${Python_EXECUTABLE} -B -m pytest -q -p no:cacheprovider
            ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)
   set(programs SHARDWISE_TEST_BIN=$<TARGET_FILE_DIR:shardwise_command>
       "SHARDWISE_TEST_LAUNCHER=${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG}")

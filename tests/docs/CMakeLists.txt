@@ -7,7 +7,7 @@ shardwise_test_options(test_excerpts)
 target_link_libraries(test_excerpts PRIVATE shardwise::shardwise)
 shardwise_add_simulation(excerpts COMMAND $<TARGET_FILE:test_excerpts> kernels RANKS 2)
 
-add_test(NAME docs.manual COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -rs -p no:cacheprovider
+add_test(NAME docs.manual COMMAND ${Python_EXECUTABLE} -B -m pytest -q -rs -p no:cacheprovider
          ${CMAKE_CURRENT_SOURCE_DIR}/test_manual.py)
 set(environment ${SHARDWISE_TEST_ENVIRONMENT} PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/command
     SHARDWISE_TEST_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}

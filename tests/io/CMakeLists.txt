@@ -11,7 +11,7 @@ target_link_libraries(io_player PRIVATE shardwise_internal nlohmann_json::nlohma
 set_target_properties(io_player PROPERTIES ENABLE_EXPORTS ON)  # MPI's calls go through it too.
 
 function(shardwise_add_file_tests name)
-  add_test(NAME ${name} COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -p no:cacheprovider
+  add_test(NAME ${name} COMMAND ${Python_EXECUTABLE} -B -m pytest -q -p no:cacheprovider
            -p file_fixtures ${ARGN}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   get_property(lacks GLOBAL PROPERTY SHARDWISE_LACKS)

@@ -15,7 +15,7 @@ function(shardwise_add_cases name table)
   if(NOT TARGET shardwise_command)
     return()
   endif()
-  set(run ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/run_cases.py
+  set(run ${Python_EXECUTABLE} -B ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/run_cases.py
       ${CMAKE_CURRENT_SOURCE_DIR}/${table} --command $<TARGET_FILE:shardwise_command>
       --launcher "${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG}")
   foreach(device cpu gpu)
@@ -47,7 +47,7 @@ set(families_gpu 6)
 foreach(device cpu gpu)
   foreach(ranks 1 2 3 4)
     set(test numpy.${device}.np${ranks})
-    add_test(NAME ${test} COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/compare.py
+    add_test(NAME ${test} COMMAND ${Python_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/compare.py
              --command $<TARGET_FILE:shardwise_command>
              --launcher "${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG}"
              --device ${device} --ranks ${ranks} --seeds ${ranks} --families ${families_${device}})
@@ -58,6 +58,6 @@ foreach(device cpu gpu)
 endforeach()
 
 shardwise_add_on_grids(numpy "2x2;2x3;1x3;2x2x2"
-  ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/compare.py
+  ${Python_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/compare.py
   --command $<TARGET_FILE:shardwise_command> --launcher "${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG}"
   --seeds 5 --families 60)

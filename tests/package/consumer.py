@@ -2,11 +2,13 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
 import h5py
 import numpy as np
+import pytest
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
@@ -14,6 +16,11 @@ EXAMPLE = ROOT / "apps/examples/standardise.cpp"
 CMAKE = os.environ.get("CMAKE", "cmake")
 LAUNCHER = shlex.split(os.environ.get("SHARDWISE_TEST_LAUNCHER", "mpiexec -n"))
 EVAL = ["eval", "z = (x - mean(x, 0)) / std(x, 0)", "x=in.h5:/x", "-o", "out.h5", "--force"]
+BUILD = Path(os.environ.get("SHARDWISE_TEST_BUILD", ROOT / "build"))
+builds_again = pytest.mark.skipif(
+    not os.environ.get("SHARDWISE_TEST_REBUILD"),
+    reason="it builds the library again; scripts/test-packages runs it",
+)
 
 
 def output_of(*words, folder=None, **environment):
@@ -36,3 +43,16 @@ def check_main_job(folder, *program):
     output_of(*LAUNCHER, 2, *program, folder=folder)
     with h5py.File(folder / "out.h5") as file:
         np.testing.assert_allclose(file["z"], (x - x.mean(0)) / x.std(0), atol=1e-13)
+
+
+def repository_in(folder):
+    """A git repository of the sources as they are now."""
+    repository = folder / "repository"
+    for name in ("include", "src", "apps", "scripts", "tests"):
+        shutil.copytree(ROOT / name, repository / name)
+    for name in (".gitignore", "CMakeLists.txt", "README.md", "pyproject.toml"):
+        shutil.copy(ROOT / name, repository)
+    git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@localhost"]
+    for step in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "Sources"]):
+        output_of(*git, *step)
+    return repository

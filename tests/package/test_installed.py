@@ -6,12 +6,10 @@ import shlex
 import shutil
 import subprocess
 import tarfile
-from pathlib import Path
 
 import pytest
-from consumer import CMAKE, EVAL, EXAMPLE, HERE, LAUNCHER, ROOT, check_main_job, output_of
+from consumer import BUILD, CMAKE, EVAL, EXAMPLE, HERE, LAUNCHER, ROOT, check_main_job, output_of
 
-BUILD = Path(os.environ.get("SHARDWISE_TEST_BUILD", ROOT / "build"))
 EMBEDDING = ROOT / "apps/examples/embedding"
 
 

@@ -1,16 +1,11 @@
 """Shardwise as a part of another CMake project."""
 
 import json
-import os
-import shutil
 import subprocess
 
 import h5py
 import numpy as np
-import pytest
-from consumer import CMAKE, HERE, ROOT, check_main_job, output_of
-
-SOURCES = ["CMakeLists.txt", "include", "src", "apps", "scripts", "tests"]
+from consumer import CMAKE, HERE, ROOT, builds_again, check_main_job, output_of, repository_in
 
 
 def configure(build, *choices):
@@ -58,18 +53,9 @@ def check_build_without_optional_libraries(folder, program):
         assert f"install {package}" in run().stderr
 
 
-@pytest.mark.skipif(
-    not os.environ.get("SHARDWISE_TEST_FETCH"),
-    reason="it builds the library again; SHARDWISE_TEST_FETCH=1 asks for that",
-)
+@builds_again
 def test_a_project_fetches_it_from_a_git_url_and_runs_the_main_job(tmp_path):
-    repository = tmp_path / "repository"
-    repository.mkdir()
-    for name in SOURCES:
-        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, repository / name)
-    git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@localhost"]
-    for step in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "Sources"]):
-        output_of(*git, *step)
+    repository = repository_in(tmp_path)
     quick = ["-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_CXX_FLAGS_DEBUG=-O0", "-DCMAKE_UNITY_BUILD=ON"]
     quick += ["-DCMAKE_UNITY_BUILD_BATCH_SIZE=0"]
     quick += ["-DSHARDWISE_WITHOUT=blosc;deflate;lz4;lzf;pnetcdf;zip;zstd"]

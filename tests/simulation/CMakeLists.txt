@@ -76,7 +76,7 @@ if(SHARDWISE_BUILD_APPS)
                    ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${CUDAToolkit_VERSION_MAJOR}
                    ${MPIEXEC_EXECUTABLE} ${MPIEXEC_PREFLAGS} ${MPIEXEC_NUMPROC_FLAG})
   add_test(NAME simulation.numpy
-           COMMAND ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/simulate ${Python3_EXECUTABLE} -B
+           COMMAND ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/simulate ${Python_EXECUTABLE} -B
                    ${PROJECT_SOURCE_DIR}/tests/numpy/compare.py --device gpu --ranks 2 --families 2
                    --command $<TARGET_FILE:shardwise_command>
                    --launcher "${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG}")

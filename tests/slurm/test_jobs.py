@@ -2,6 +2,8 @@
 
 import json
 import re
+import shutil
+import sys
 import time
 from pathlib import Path
 
@@ -22,17 +24,28 @@ def lines(text):
 
 def test_these_are_all_the_scripts():
     names = {"one-gpu", "one-node", "several-nodes", "cpu", "mpirun", "doctor", "bench", "long-job"}
-    assert {path.stem for path in (ROOT / "slurm").glob("*.sbatch")} == names
+    assert {path.stem for path in (ROOT / "slurm").glob("*.sbatch")} == names | {"python"}
 
 
 @pytest.mark.parametrize(
-    ("script", "options"), [("one-gpu", []), ("several-nodes", FEW), ("mpirun", FEW)]
+    ("script", "options"),
+    [("one-gpu", []), ("several-nodes", FEW), ("mpirun", FEW), ("python", FEW)],
 )
 def test_the_job_that_a_script_comes_with_writes_one_file(cluster, script, options):
     x = np.random.default_rng(8).normal(3, 2, (1001, 4))
     with h5py.File("in.h5", "w") as file:
         file["x"] = x
-    cluster.submit(script, options=options).output()
+    python = {}
+    if script == "python":
+        package = BIN.parent / "python"
+        if not package.exists():
+            pytest.skip("the Python package has not been built")
+        shutil.copy(ROOT / "apps/examples/python/standardise.py", ".")
+        python = {
+            "PYTHONPATH": str(package),
+            "PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin",
+        }
+    cluster.submit(script, options=options, **python).output()
     with h5py.File("out.h5") as file:
         np.testing.assert_allclose(file["z"], (x - x.mean(0)) / x.std(0), atol=1e-13)
 

@@ -45,7 +45,7 @@ endfunction()
 
 # shardwise_add_command_test(NAME FILE): a pytest file that starts programs through command/launch.py.
 function(shardwise_add_command_test name file)
-  add_test(NAME ${name} COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -p no:cacheprovider
+  add_test(NAME ${name} COMMAND ${Python_EXECUTABLE} -B -m pytest -q -p no:cacheprovider
            -p conftest ${CMAKE_CURRENT_SOURCE_DIR}/${file})
   set(places SHARDWISE_TEST_BIN=$<TARGET_FILE_DIR:shardwise_command>
       "SHARDWISE_TEST_LAUNCHER=${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG}"

@@ -22,3 +22,22 @@ endforeach()
 list(TRANSFORM modules PREPEND ${package}/ OUTPUT_VARIABLE copies)
 add_custom_target(shardwise_python_modules DEPENDS ${copies})
 add_dependencies(shardwise_python shardwise_python_modules)
+
+# The library and the command lie in the package as they do in a prefix, so the command's own
+# search path fits. A wheel has no symbolic links, and so only the name that is loaded.
+if(SHARDWISE_INSTALL)
+  include(GNUInstallDirs)
+  set(in_wheel COMPONENT python EXCLUDE_FROM_ALL)
+  set_target_properties(shardwise_python PROPERTIES
+    INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR} INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS shardwise_python DESTINATION shardwise ${in_wheel})
+  install(DIRECTORY shardwise DESTINATION . ${in_wheel} PATTERN __pycache__ EXCLUDE)
+  set(folder shardwise/${CMAKE_INSTALL_LIBDIR})
+  install(TARGETS shardwise LIBRARY DESTINATION ${folder} ${in_wheel} NAMELINK_SKIP)
+  install(CODE "set(folder \$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${folder})
+    file(RENAME \${folder}/$<TARGET_FILE_NAME:shardwise> \${folder}/$<TARGET_SONAME_FILE_NAME:shardwise>)"
+    ${in_wheel})
+  if(TARGET shardwise_command)
+    install(TARGETS shardwise_command DESTINATION shardwise/bin ${in_wheel})
+  endif()
+endif()

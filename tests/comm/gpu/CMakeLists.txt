@@ -18,7 +18,7 @@ if(NOT TARGET shardwise_command)
 endif()
 
 function(add_node_script name script label)
-  add_test(NAME ${name} COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -p no:cacheprovider
+  add_test(NAME ${name} COMMAND ${Python_EXECUTABLE} -B -m pytest -q -p no:cacheprovider
                                 ${CMAKE_CURRENT_SOURCE_DIR}/${script})
   set(environment ${SHARDWISE_TEST_ENVIRONMENT} MPIEXEC=${MPIEXEC_EXECUTABLE}
       SHARDWISE_COMMAND=$<TARGET_FILE:shardwise_command> ${ARGN})

@@ -3,7 +3,7 @@ shardwise_add_simulation(shape COMMAND $<TARGET_FILE:test_shape> "[kernels]" RAN
 shardwise_add_cases(shape_cases shape_cases.py SIMULATE)
 
 if(TARGET heat)
-  add_test(NAME heat COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_heat.py
+  add_test(NAME heat COMMAND ${Python_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_heat.py
            $<TARGET_FILE:heat> ${MPIEXEC_EXECUTABLE} ${MPIEXEC_PREFLAGS} ${MPIEXEC_NUMPROC_FLAG})
   set_tests_properties(heat PROPERTIES
     ENVIRONMENT "${SHARDWISE_TEST_ENVIRONMENT};SHARDWISE_DEVICE=cpu"

@@ -3,8 +3,6 @@
 #include <dlfcn.h>
 #include <mpi.h>
 
-#include <memory>
-
 #include "topics.hpp"
 
 namespace shardwise::python {
@@ -17,14 +15,10 @@ HaloFields changing(const std::vector<Handle*>& handles) {
   return fields;
 }
 
-/// The file of the MPI that a loaded library calls, or with no name that Shardwise does.
-std::filesystem::path mpi_file_of(const Maybe<std::filesystem::path>& user) {
-  void* entry = reinterpret_cast<void*>(&PMPI_Init);
-  if (user) {
-    const std::unique_ptr<void, int (*)(void*)> library(
-        dlopen(user->c_str(), RTLD_LAZY | RTLD_NOLOAD), dlclose);
-    entry = library ? dlsym(library.get(), "PMPI_Init") : nullptr;
-  }
+/// The file of the MPI that a shared library is linked with, or nothing. It loads the library.
+std::filesystem::path mpi_file_of(const std::filesystem::path& user) {
+  void* const library = dlopen(user.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  void* const entry = library != nullptr ? dlsym(library, "PMPI_Init") : nullptr;
   Dl_info found{};
   return entry != nullptr && dladdr(entry, &found) != 0 ? found.dli_fname : "";
 }

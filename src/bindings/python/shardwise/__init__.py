@@ -15,7 +15,16 @@ array. It is Matched if it sends nothing, and otherwise Collective.
 from math import e as e, inf as inf, nan as nan, pi as pi
 from typing import Any
 
-from . import _core, _dtypes, _failures, fft as fft, lib as lib, linalg as linalg, random as random
+from . import (
+    _core,
+    _dtypes,
+    _failures,
+    _mpi4py,
+    fft as fft,
+    lib as lib,
+    linalg as linalg,
+    random as random,
+)
 from ._array import Array as Array
 from ._communicator import *
 from ._core import Partition as Partition
@@ -57,6 +66,7 @@ __version__ = _core.version
 __array_api_version__ = "2025.12"
 newaxis = None
 
+_mpi4py.refuse_another_mpi()
 _failures.install_exception_hook()
 
 

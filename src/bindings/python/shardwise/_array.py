@@ -17,10 +17,10 @@ from . import _core, _exchange, _indexing, _numpy
 from ._arguments import choice
 from ._convert import ArrayLike, operand, operands, value, whole
 from ._devices import Device, DeviceLike, native_device
-from ._dtypes import DType, dtype_of, kind_of
+from ._dtypes import DType, dtype_of
 from ._errors import ArgumentError, _refusal
 from ._variable import Variable
-from ._views import Part, Shard, assign, described, make_room, modify
+from ._views import Part, Shard, described, make_room, modify, store_result
 
 if TYPE_CHECKING:
     from ._communicator import Communicator
@@ -61,19 +61,6 @@ def _update(sign: str) -> Callable[[Array, ArrayLike], Array]:
         return self
 
     return method
-
-
-def store_result(out: Array, result: Array) -> Array:
-    """As NumPy's `out=`: the result must have the shape, and be of no higher kind."""
-    if result.shape != out.shape:
-        raise ArgumentError(f"the result has shape {result.shape}, but the array has {out.shape}")
-    kinds = "buifc"
-    if kinds.index(kind_of(result.dtype)) > kinds.index(kind_of(out.dtype)):
-        message = f"the result is {result.dtype}, which an array of {out.dtype} cannot take"
-        raise _refusal(TypeError, message + " without loss; use astype")
-    piece = value(result)
-    modify(out, lambda to: assign(to, piece))
-    return out
 
 
 def _stored(compute: Callable[[Array, ArrayLike], Array]) -> Callable[[Array, ArrayLike], Array]:

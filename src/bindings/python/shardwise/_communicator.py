@@ -16,7 +16,8 @@ from ._arguments import choice
 from ._array import Array
 from ._convert import ArrayLike, host_array, value
 from ._errors import ArgumentError
-from ._runtime import check_mpi4py, fortran_handle, world
+from ._mpi4py import fortran_handle
+from ._runtime import world
 from ._views import modify
 
 if TYPE_CHECKING:
@@ -79,10 +80,9 @@ class Communicator:
         return Communicator(self._native.node())
 
     def native(self) -> Any:
-        """Local. The same ranks as an mpi4py communicator, for your own messages. Do not free it."""
+        """Local. The same ranks as an mpi4py communicator for your messages. Do not free it."""
         from mpi4py import MPI
 
-        check_mpi4py()
         return MPI.Intracomm(MPI.Comm.f2py(self._native.fortran_handle()))
 
     def __eq__(self, other: object) -> bool:

@@ -1,5 +1,4 @@
 # The compiled module. It takes its arguments by position, in the forms that the package gives them.
-# A function that is not listed gives one array.
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -8,8 +7,6 @@ from typing import Any, NoReturn
 from ._array import Array
 
 version: str
-
-def __getattr__(name: str) -> Callable[..., Array]: ...
 
 class Handle:
     @property
@@ -144,11 +141,12 @@ class ProfileRegion:
     def __init__(self, name: str, /) -> None: ...
     def end(self) -> None: ...
 
-_Arrays = Callable[..., list[Array]]
-_Leaves = Callable[..., dict[str, Array]]
-
-all_gather: _Leaves
-broadcast_arrays: _Arrays
+add: Callable[[Any, Any], Array]
+bitwise_and: Callable[[Any, Any], Array]
+bitwise_left_shift: Callable[[Any, Any], Array]
+bitwise_or: Callable[[Any, Any], Array]
+bitwise_right_shift: Callable[[Any, Any], Array]
+bitwise_xor: Callable[[Any, Any], Array]
 cartesian_grid: Callable[[int], Grid]
 communicator_of: Callable[[int], Communicator]
 compile: Callable[..., SourceModule]
@@ -157,45 +155,83 @@ default_backend: Callable[[], int]
 default_device: Callable[[], Device]
 derive: Callable[..., Number]
 devices: Callable[[int | None], list[Device]]
-eig: _Arrays
-eigh: _Arrays
+divide: Callable[[Any, Any], Array]
+equal: Callable[[Any, Any], Array]
+evaluate_one: Callable[[Any], Any]
 expand_pattern: Callable[..., list[str]]
 export: Callable[..., Any]
+floor_divide: Callable[[Any, Any], Array]
+greater: Callable[[Any, Any], Array]
+greater_equal: Callable[[Any, Any], Array]
 grid: Callable[..., Grid]
-histogram: _Arrays
 is_borrowed: Callable[[Array], bool]
 is_transforming: Callable[[], bool]
 item: Callable[[Array], Any]
 key_from_array: Callable[[Array], Key]
 leave_with_exception: Callable[[str, list[str]], bool | None]
-lstsq: _Arrays
-merge: _Arrays
-meshgrid: _Arrays
-mpi_file_of: Callable[[str | None], Path]
+lend: Callable[[Array], object]
+less: Callable[[Any, Any], Array]
+less_equal: Callable[[Any, Any], Array]
+mpi_file_of: Callable[[str], Path]
 mpi_is_running: Callable[[], bool]
 mpi_world_size: Callable[[], int]
-nonzero: _Arrays
+multiply: Callable[[Any, Any], Array]
+not_equal: Callable[[Any, Any], Array]
 open_file: Callable[..., File]
 parse_device: Callable[[str], Device]
-pmap: _Arrays
-pmax: _Leaves
-pmean: _Leaves
+pow: Callable[[Any, Any], Array]
 printed: Callable[[Array], str]
 promote_types: Callable[[int, int], int]
-psum: _Leaves
-qr: _Arrays
-randomized_svd: _Arrays
-replicate: _Leaves
-send_rows: _Arrays
+remainder: Callable[[Any, Any], Array]
+set_array_class: Callable[[type], None]
+set_error_factory: Callable[[Any], None]
 shard_operation: Callable[..., ShardOperation]
-slogdet: _Arrays
 solve_iteratively: Callable[..., tuple[Array, bool, int, float]]
-sort_by_key: _Arrays
 start: Callable[..., Communicator]
-stats: _Arrays
-svd: _Arrays
-unique_all: _Arrays
-unique_counts: _Arrays
-unique_inverse: _Arrays
-value_and_grad: _Arrays
+subtract: Callable[[Any, Any], Array]
 vjp: Callable[..., tuple[list[Array], Pullback]]
+
+# The other functions, by what they give.
+
+def _array(*arguments: Any) -> Array: ...
+
+abs = acos = acosh = alias = all = angle = any = arange = argmax = argmin = argsort = _array
+asin = asinh = astype = atan = atan2 = atanh = average = bincount = _array
+bitwise_invert = _array
+broadcast_to = ceil = cholesky = clip = compress = concat = conj = convolve = copy = _array
+copysign = cos = cosh = count_nonzero = cov = cross = cumprod = cumsum = cumulative_prod = _array
+cumulative_sum = deg2rad = det = diagonal = diff = digitize = dot = eigvals = _array
+eigvalsh = einsum = erf = exp = expand_dims = expm1 = eye = fft = fftfreq = fftn = _array
+fftshift = flatnonzero = floor = full = full_like = gradient = _array
+group_mean = group_sum = hfft = hypot = ifft = ifftn = ihfft = imag = _array
+indexed = interp = inv = irfft = irfftn = isfinite = isin = isinf = isnan = _array
+linspace = local = log = log10 = log1p = log2 = logaddexp = logical_and = _array
+logical_not = logical_or = logical_xor = logsumexp = masked = matmul = matrix_norm = _array
+matrix_power = matrix_rank = max = maximum = mean = median = min = minimum = _array
+nan_to_num = nanargmax = nanargmin = nancumprod = nancumsum = nanmax = nanmean = nanmedian = _array
+nanmin = nanpercentile = nanprod = nanquantile = nanstd = nansum = nanvar = negative = _array
+nextafter = norm = normal = outer = pad = percentile = permutation = pinv = _array
+positive = prod = quantile = rad2deg = randint = real = reciprocal = redistribute = _array
+redistribute_to = relu = repeat = repeat_each = reshape = reshape_view = rfft = _array
+rfftn = rint = roll = round = searchsorted = shuffled = sigmoid = sign = signbit = sin = _array
+sinh = slice = sliding_window_view = snapshot = softmax = solve = sort = sqrt = square = _array
+stack = std = stop_gradient = sum = svdvals = take = take_along_axis = tan = _array
+tanh = tensordot = tile = to = transpose = tril = triu = trunc = uniform = unique = var = _array
+vecdot = vector_norm = where = wrap = _array
+
+def _arrays(*arguments: Any) -> list[Array]: ...
+
+broadcast_arrays = eig = eigh = histogram = lstsq = merge = meshgrid = nonzero = pmap = qr = _arrays
+randomized_svd = send_rows = slogdet = sort_by_key = stats = svd = unique_all = _arrays
+unique_counts = unique_inverse = value_and_grad = _arrays
+
+def _leaves(*arguments: Any) -> dict[str, Array]: ...
+
+all_gather = pmax = pmean = psum = replicate = _leaves
+
+def _nothing(*arguments: Any) -> None: ...
+
+abandon_files = abort_job = add_at = assign = checkpoint = evaluate = expect_common_array = _nothing
+expect_common_creation = expect_common_index = hold = maximum_at = minimum_at = set = _nothing
+set_indexed = set_masked = set_shard = stand_for = _nothing
+update = watch_signals = write_xdmf = _nothing

@@ -290,6 +290,7 @@ def eye(
     split: SplitLike | None = None,
 ) -> Array:
     """Ones on the diagonal that lies `k` above the main one, and zeros elsewhere."""
+    k = max(-(2**62), min(k, 2**62))
     return _core.eye(n_rows, n_cols, k, creation(dtype, device, split, n_rows, n_cols, k))
 
 

@@ -39,7 +39,8 @@ def _outline(
 
     if format == "zarr":
         options = {"engine": "zarr", "consolidated": False} | options
-    parts, large, order = [], {}, []
+    parts, large = [], {}
+    order: list[Hashable] = []
     for path in files:
         with xr.open_dataset(path, group=group, **options) as whole:
             order = order or list(whole.data_vars)
@@ -76,8 +77,8 @@ def open_dataset(
     """Collective. A netCDF file, a Zarr store or the files of a pattern, as an xarray Dataset.
 
     Numeric data variables are read as Shardwise arrays, split along the dimension that `split`
-    names; one without it is whole on every rank. A number counts among the dimensions of the largest
-    variable, and None splits nothing. A tuple of names is split over `grid`, which by default is
+    names; one without it is whole on every rank. A number counts among the dimensions of the
+    largest variable, and None splits nothing. A tuple of names is split over `grid`, by default
     as square as it can be. Other options, such as `drop_variables`, go to `xarray.open_dataset`.
     """
     import xarray as xr

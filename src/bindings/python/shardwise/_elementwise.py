@@ -1,7 +1,7 @@
 """Elementwise functions, with NumPy 2's broadcasting, dtypes and special values.
 
 They are deferred: a chain of them runs as one pass over memory when its values are needed. They are
-Matched, or Collective where a split operand must move. The result is split like the first split one.
+Matched, or Collective where a split operand must move. The result is split like the first that is.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from . import _core
 from ._array import Array
 from ._convert import ArrayLike, device_among, operand, operands, value, values
 from ._dtypes import kind_of
+from ._numpy import store_into
 
 __all__ = [
     "abs", "absolute", "acos", "acosh", "add", "allclose", "angle", "arccos", "arccosh", "arcsin",
@@ -30,11 +31,11 @@ __all__ = [
 
 
 class _Unary(Protocol):
-    def __call__(self, x: ArrayLike, /) -> Array: ...
+    def __call__(self, x: ArrayLike, /, out: Array | None = None) -> Array: ...
 
 
 class _Binary(Protocol):
-    def __call__(self, x1: ArrayLike, x2: ArrayLike, /) -> Array: ...
+    def __call__(self, x1: ArrayLike, x2: ArrayLike, /, out: Array | None = None) -> Array: ...
 
 
 def _named(function: Any, name: str, text: str) -> None:
@@ -45,8 +46,8 @@ def _named(function: Any, name: str, text: str) -> None:
 def _unary(name: str, text: str) -> _Unary:
     native: _Unary = getattr(_core, name)
 
-    def function(x: ArrayLike, /) -> Array:
-        return native(value(x))
+    def function(x: ArrayLike, /, out: Array | None = None) -> Any:
+        return store_into(out, native(value(x)))
 
     _named(function, name, text)
     return function
@@ -55,9 +56,8 @@ def _unary(name: str, text: str) -> _Unary:
 def _binary(name: str, text: str) -> _Binary:
     native = getattr(_core, name)
 
-    def function(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-        result: Array = native(*operands(x1, x2))
-        return result
+    def function(x1: ArrayLike, x2: ArrayLike, /, out: Array | None = None) -> Any:
+        return store_into(out, native(*operands(x1, x2)))
 
     _named(function, name, text)
     return function
@@ -174,7 +174,7 @@ def clip(
 def nan_to_num(
     x: ArrayLike, /, *, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> Array:
-    """A copy with numbers in place of NaN and the infinities: by default 0 and the dtype's limits."""
+    """A copy with numbers for NaN and the infinities: by default 0 and the dtype's limits."""
     return _core.nan_to_num(value(x), nan, posinf, neginf)
 
 

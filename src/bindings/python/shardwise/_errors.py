@@ -68,7 +68,7 @@ def _both(ours: type[Error], usual: type[Exception]) -> type[Error]:
 
 
 def _combined(ours: type[Error], usual: type[Exception], message: str) -> Error:
-    return _both(ours, usual)(message)
+    return _both(ours, usual)(message)  # type: ignore[arg-type]
 
 
 def _refusal(usual: type[Exception], message: str) -> Error:

@@ -4,6 +4,7 @@ import os
 import sys
 import time
 import traceback
+from collections.abc import Callable
 from types import TracebackType
 
 from . import _core
@@ -43,7 +44,8 @@ def _abort() -> None:
 
 
 def install_exception_hook() -> None:
-    earlier, process = sys.excepthook, os.getpid()
+    earlier: Callable[..., None] = sys.excepthook
+    process = os.getpid()
 
     def hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
         comm = state.world

@@ -389,7 +389,7 @@ class File:
         exclude: Sequence[str] = (),
         packed: bool | None = None,
     ) -> Sequence[str]:
-        """Gives `name` the attributes of an entry of another file, and returns the keys left out."""
+        """Gives `name` the attributes of another file's entry, and returns the keys left out."""
         return self._native.copy_attributes(name, source._native, source_name, exclude, packed)
 
 

@@ -20,7 +20,8 @@ from ._convert import ArrayLike, value
 from ._devices import DeviceLike, native_device
 from ._dtypes import optional_number_of
 from ._errors import _refusal
-from ._runtime import fortran_handle, world
+from ._mpi4py import fortran_handle
+from ._runtime import world
 from ._variable import Variable
 from ._views import modify_together
 
@@ -72,8 +73,8 @@ class HaloExchange:
 class Grid:
     """The ranks of a communicator, in C order in one dimension or more. Making one is Collective.
 
-    An extent of 0 is chosen so that the grid is as square as it can be. Without extents, `comm` is a
-    Cartesian communicator of mpi4py.
+    An extent of 0 is chosen so that the grid is as square as it can be. Without extents, `comm` is
+    a Cartesian communicator of mpi4py.
     """
 
     __module__ = "shardwise"

@@ -139,14 +139,16 @@ class _Advanced:
         extents = tuple(self.view.shape[axis] for axis in taken)
         for index in self.indices:
             count = index.ndim if index.dtype == bool else 1
-            if index.dtype == bool and index.shape != extents[:count]:
+            # As in NumPy, an axis of no entries fits any extent.
+            pairs = zip(index.shape, extents, strict=False)
+            if index.dtype == bool and any(own not in (0, extent) for own, extent in pairs):
                 message = f"a mask of shape {index.shape} does not match axes of {extents[:count]}"
                 raise _refusal(IndexError, message)
             extents = extents[count:]
 
     def lone_mask(self) -> Array | None:
         first = self.indices[0]
-        return first if len(self.indices) == 1 and first.dtype == bool else None
+        return first if len(self.indices) == 1 and first.dtype == bool and first.size else None
 
     def integers(self) -> list[Array]:
         found: list[Array] = []

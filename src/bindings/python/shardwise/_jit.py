@@ -62,8 +62,8 @@ def _take_apart(tree: Any) -> tuple[list[Array], list[float], tuple[Structure, t
         else:
             raise _refusal(
                 TypeError,
-                f"jit: a {type(leaf).__name__} can be neither an argument nor a result; use arrays, "
-                "numbers and keys in dicts, lists and tuples, or name it in static_argnums",
+                f"jit: a {type(leaf).__name__} can be neither an argument nor a result; use "
+                "arrays, numbers and keys in dicts, lists and tuples, or use static_argnums",
             )
     return arrays, floats, (structure, tuple(kinds))
 

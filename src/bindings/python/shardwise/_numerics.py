@@ -34,7 +34,7 @@ def diff(
     return _core.diff(own, n, axis, optional_value(prepend, own), optional_value(append, own))
 
 
-def gradient(x: ArrayLike, /, *spacing: ArrayLike, axis: Axes = None, edge_order: int = 1) -> Any:
+def gradient(x: ArrayLike, /, *spacing: Any, axis: Axes = None, edge_order: int = 1) -> Any:
     """The derivative along an axis, or a tuple of them along several.
 
     A spacing is the distance between neighbours, or a vector of their coordinates.
@@ -47,7 +47,7 @@ def gradient(x: ArrayLike, /, *spacing: ArrayLike, axis: Axes = None, edge_order
     found = tuple(
         _core.gradient(
             own, along, operand(float(step) if np.ndim(step) == 0 else step, own), edge_order
-        )  # type: ignore[arg-type]
+        )
         for along, step in zip(axes, spacings, strict=True)
     )
     return found[0] if len(found) == 1 else found
@@ -120,7 +120,7 @@ def apply_along_axis(
     cut = next((a for a in x.split_axes if a != along), max(others, key=x.shape.__getitem__))
     x, comm = redistribute(x, axis=cut), x.communicator
     # In balance, rank 0 has the first line, whose result gives the others the dtype and the shape.
-    found = comm.collectively(lambda: apply(x.local()) if x.local().size else None)
+    found: Any = comm.collectively(lambda: apply(x.local()) if x.local().size else None)
     dtype, extents = comm._share(lambda: (found.dtype, list(found.shape)))
     cut += len(extents) - x.ndim if cut > along else 0
     extents[cut] = 0

@@ -1,4 +1,4 @@
-"""NumPy's ufunc and function protocols. What Shardwise lacks is refused, and never left to NumPy."""
+"""NumPy's ufunc and function protocols. What Shardwise lacks is refused, not left to NumPy."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ import shardwise as sw
 from . import _core
 from ._errors import _refusal
 from ._variable import Variable
+from ._views import store_result
 
 _REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
 _REDUCTIONS |= {"logical_and": "all", "logical_or": "any", "fmax": "nanmax", "fmin": "nanmin"}
@@ -21,7 +22,7 @@ _METHODS = {
     "accumulate": {"add": "cumsum", "multiply": "cumprod"},
     "at": {"add": "add_at", "maximum": "maximum_at", "minimum": "minimum_at"},
 }
-_UNSET = np._NoValue  # type: ignore[attr-defined]
+_UNSET = vars(np)["_NoValue"]
 
 
 def _lacking(name: str) -> Exception:
@@ -63,9 +64,10 @@ def _is_foreign(kinds: Iterable[type]) -> bool:
     return any(hasattr(kind, "__array_ufunc__") and not issubclass(kind, ours) for kind in kinds)
 
 
-def _store(out: Any, result: sw.Array, where: Any = True) -> Any:
-    from ._array import store_result
-
+def store_into(out: Any, result: sw.Array, where: Any = True) -> Any:
+    """NumPy's `out`, which may be None, and its `where`."""
+    if out is None:
+        return result
     if not isinstance(out, sw.Array):
         np.copyto(out, np.asarray(result), where=np.asarray(where))
         return out
@@ -83,8 +85,7 @@ def call(function: Callable[..., Any], arguments: Iterable[Any], options: dict[s
     given.pop("subok", None)
     if given.get("order") in ("C", "K"):
         del given["order"]
-    result = function(*arguments, **given)
-    return result if out is None else _store(out, result)
+    return store_into(out, function(*arguments, **given))
 
 
 def call_function(function: Any, types: Any, arguments: Any, options: dict[str, Any]) -> Any:
@@ -108,9 +109,9 @@ def _call_plain(function: Any, inputs: tuple[Any, ...], options: dict[str, Any])
     if outs is None:
         return results
     if len(outs) == 1:
-        return _store(outs[0], results, where)
+        return store_into(outs[0], results, where)
     pairs = zip(outs, results, strict=True)
-    return tuple(result if out is None else _store(out, result, where) for out, result in pairs)
+    return tuple(store_into(out, result, where) for out, result in pairs)
 
 
 def call_ufunc(

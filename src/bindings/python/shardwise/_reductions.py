@@ -16,6 +16,7 @@ from ._array import Array
 from ._convert import ArrayLike, optional_value, value
 from ._dtypes import optional_number_of
 from ._elementwise import _named
+from ._numpy import store_into
 
 __all__ = [
     "Stats", "all", "amax", "amin", "any", "argmax", "argmin", "average", "count_nonzero",
@@ -34,17 +35,32 @@ class _Total(Protocol):
         axis: Axes = None,
         dtype: DTypeLike | None = None,
         *,
+        out: Array | None = None,
         keepdims: bool = False,
     ) -> Array: ...
 
 
 class _Plain(Protocol):
-    def __call__(self, x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> Array: ...
+    def __call__(
+        self,
+        x: ArrayLike,
+        /,
+        axis: Axes = None,
+        *,
+        out: Array | None = None,
+        keepdims: bool = False,
+    ) -> Array: ...
 
 
 class _Place(Protocol):
     def __call__(
-        self, x: ArrayLike, /, axis: int | None = None, *, keepdims: bool = False
+        self,
+        x: ArrayLike,
+        /,
+        axis: int | None = None,
+        *,
+        out: Array | None = None,
+        keepdims: bool = False,
     ) -> Array: ...
 
 
@@ -58,6 +74,7 @@ class _Spread(Protocol):
         *,
         ddof: float = 0,
         correction: float = 0.0,
+        out: Array | None = None,
         keepdims: bool = False,
     ) -> Array: ...
 
@@ -77,9 +94,13 @@ def _total(name: str, text: str) -> _Total:
         axis: Axes = None,
         dtype: DTypeLike | None = None,
         *,
+        out: Array | None = None,
         keepdims: bool = False,
     ) -> Any:
-        return native(value(x), optional_integers(axis), bool(keepdims), optional_number_of(dtype))
+        return store_into(
+            out,
+            native(value(x), optional_integers(axis), bool(keepdims), optional_number_of(dtype)),
+        )
 
     _named(function, name, text)
     return function
@@ -88,8 +109,10 @@ def _total(name: str, text: str) -> _Total:
 def _plain(name: str, text: str, *more: None) -> _Plain:
     native = getattr(_core, name)
 
-    def function(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> Any:
-        return native(value(x), optional_integers(axis), bool(keepdims), *more)
+    def function(
+        x: ArrayLike, /, axis: Axes = None, *, out: Array | None = None, keepdims: bool = False
+    ) -> Any:
+        return store_into(out, native(value(x), optional_integers(axis), bool(keepdims), *more))
 
     _named(function, name, text)
     return function
@@ -98,8 +121,15 @@ def _plain(name: str, text: str, *more: None) -> _Plain:
 def _place(name: str, text: str) -> _Place:
     native = getattr(_core, name)
 
-    def function(x: ArrayLike, /, axis: int | None = None, *, keepdims: bool = False) -> Any:
-        return native(value(x), axis, bool(keepdims))
+    def function(
+        x: ArrayLike,
+        /,
+        axis: int | None = None,
+        *,
+        out: Array | None = None,
+        keepdims: bool = False,
+    ) -> Any:
+        return store_into(out, native(value(x), axis, bool(keepdims)))
 
     _named(function, name, text)
     return function
@@ -116,12 +146,15 @@ def _spread(name: str, text: str) -> _Spread:
         *,
         ddof: float = 0,
         correction: float = 0.0,
+        out: Array | None = None,
         keepdims: bool = False,
     ) -> Any:
         if ddof and correction:
             raise TypeError(f"{name}: ddof and correction are two names for one option")
         axes, number = optional_integers(axis), optional_number_of(dtype)
-        return native(value(x), axes, bool(keepdims), number, float(ddof or correction))
+        return store_into(
+            out, native(value(x), axes, bool(keepdims), number, float(ddof or correction))
+        )
 
     _named(function, name, text + " The divisor is the count less `ddof`, or `correction`.")
     return function

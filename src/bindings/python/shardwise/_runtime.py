@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 import threading
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,8 @@ import shardwise as sw
 
 from . import _core
 from ._arguments import choice
-from ._errors import ArgumentError, _refusal
+from ._errors import ArgumentError
+from ._mpi4py import fortran_handle
 
 if TYPE_CHECKING:
     from ._communicator import Communicator
@@ -24,30 +24,6 @@ class _State:
 
 state = _State()
 _starting = threading.RLock()
-
-
-def check_mpi4py() -> None:
-    """A communicator of another MPI is a wild pointer to this one."""
-    theirs = getattr(sys.modules.get("mpi4py.MPI"), "__file__", None)
-    if theirs is None:
-        return
-    theirs, ours = _core.mpi_file_of(theirs).resolve(), _core.mpi_file_of(None).resolve()
-    if theirs != ours:
-        raise ArgumentError(
-            f"mpi4py uses the MPI library {theirs}, but Shardwise was built with {ours}; build "
-            "mpi4py with the same MPI: pip install --force-reinstall --no-binary mpi4py mpi4py"
-        )
-
-
-def fortran_handle(comm: Any) -> int:
-    """Of an mpi4py communicator."""
-    module = sys.modules.get("mpi4py.MPI")
-    if module is None or not isinstance(comm, module.Comm):
-        raise _refusal(TypeError, f"expected an mpi4py communicator, but got {type(comm).__name__}")
-    check_mpi4py()
-    if not _core.mpi_is_running():
-        raise ArgumentError("the mpi4py communicator is of no use, since MPI is not running")
-    return int(comm.py2f())
 
 
 def _gather_limit(given: int | None) -> int:
@@ -82,7 +58,6 @@ def init(
             raise ArgumentError(
                 "init: Shardwise has started already; call init before any other use"
             )
-        check_mpi4py()
         state.gather_limit = _gather_limit(gather_limit)
         transports = ("auto", "nccl", "cuda-mpi", "staged")
         native = _core.start(

@@ -1,4 +1,4 @@
-"""`grad`, `vjp`, `checkpoint` and `pmap`, on nested dicts, lists and tuples. They nest with `jit`."""
+"""`grad`, `vjp`, `checkpoint` and `pmap`, on nested dicts, lists and tuples."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -67,7 +67,7 @@ def value_and_grad(
         if any(not -len(arguments) <= number < len(arguments) for number in chosen):
             raise _refusal(
                 TypeError,
-                f"grad: argnums is {argnums}, but {len(arguments)} arguments were given by position",
+                f"grad: argnums is {argnums}, but {len(arguments)} arguments are positional",
             )
         parameters = _Parts(tuple(arguments[number] for number in chosen), converts=True)
         extras = []
@@ -230,7 +230,7 @@ class Shards(NamedTuple):
 
 
 class Cotangent(NamedTuple):
-    """What a ShardOperation's derivative is given. It asks for the cotangent of `inputs[wanted]`."""
+    """What a ShardOperation's derivative is given, for the cotangent of `inputs[wanted]`."""
 
     inputs: list[Array]
     result: Array
@@ -241,8 +241,8 @@ class Cotangent(NamedTuple):
 class ShardOperation:
     """A function of shards, such as a loop in NumPy or Numba, that `jit` and `grad` accept.
 
-    `function` runs on every rank at each call. It is given Shards, whose fields have the ghost cells
-    of `ghosts`, and gives this rank's block of the result. `derivative` is given a Cotangent.
+    `function` runs on every rank at each call. It is given Shards, whose fields have the ghost
+    cells of `ghosts`, and gives this rank's block of the result. `derivative` is given a Cotangent.
     """
 
     __module__ = "shardwise"
@@ -272,7 +272,7 @@ class ShardOperation:
         )
 
     def __call__(self, fields: Sequence[Any], parameters: Sequence[Any] = ()) -> Array:
-        """Collective if an input is split. The result is split as the sum of the fields would be."""
+        """Collective if an input is split. The result is split as the fields' sum would be."""
         listed = [fields] if isinstance(fields, Array | np.ndarray) else list(fields)
         inputs = values((*listed, *parameters))
         return self._native.run(inputs[: len(listed)], inputs[len(listed) :])

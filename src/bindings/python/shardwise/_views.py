@@ -6,6 +6,7 @@ slice alive, so its source can still be changed in place.
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -14,7 +15,8 @@ import shardwise as sw
 
 from . import _core
 from ._convert import Operand, value, whole
-from ._errors import ArgumentError
+from ._dtypes import kind_of
+from ._errors import ArgumentError, _refusal
 
 if TYPE_CHECKING:
     from ._array import Array
@@ -79,6 +81,19 @@ def make_room(target: Array, given: Operand, axes: Sequence[int] | None = None) 
 
 def assign(target: Array, given: Operand) -> None:
     _core.assign(target, make_room(target, given))
+
+
+def store_result(out: Array, result: Array) -> Array:
+    """As NumPy's `out=`: the result must have the shape, and be of no higher kind."""
+    if result.shape != out.shape:
+        raise ArgumentError(f"the result has shape {result.shape}, but the array has {out.shape}")
+    kinds = "buifc"
+    if kinds.index(kind_of(result.dtype)) > kinds.index(kind_of(out.dtype)):
+        message = f"the result is {result.dtype}, which an array of {out.dtype} cannot take"
+        raise _refusal(TypeError, message + " without loss; use astype")
+    piece = value(result)
+    modify(out, lambda to: assign(to, piece))
+    return out
 
 
 class View:
@@ -183,12 +198,14 @@ class Window(View):
         return any(isinstance(selector, int) or selector[2] < 0 for selector in chosen)
 
     def is_dense(self) -> bool:
-        if self.order is not None:
-            return False
-        counts = [1 if isinstance(pick, int) else len(pick) for pick in self.picks]
-        first = next((axis for axis, count in enumerate(counts) if count != 1), len(counts))
-        later = zip(self.picks[first + 1 :], self.source.shape[first + 1 :], strict=True)
-        return len(self.ranged) < 2 or all(pick == range(extent) for pick, extent in later)
+        """Also where its elements are evenly spaced."""
+        spaced, stride = [], 1
+        strides = [stride := stride * extent for extent in (1, *self.source.shape[:0:-1])][::-1]
+        for axis in self.axes:
+            pick = range(1) if axis == NEW_AXIS else self.picks[axis]
+            assert isinstance(pick, range)
+            spaced += [(pick.step * strides[axis], len(pick))] if len(pick) > 1 else []
+        return all(a == b * count for (a, _), (b, count) in itertools.pairwise(spaced))
 
     def shows_the_same(self, other: object) -> bool:
         if not isinstance(other, Window) or other.source is not self.source:

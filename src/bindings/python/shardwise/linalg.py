@@ -141,7 +141,7 @@ def qr(x: ArrayLike, /, mode: str = "reduced") -> Any:
 
 
 def svd(x: ArrayLike, /, full_matrices: bool = True, compute_uv: bool = True) -> Any:
-    """An SVDResult, or without `compute_uv` only S. Give `full_matrices=False` for a tall matrix."""
+    """An SVDResult, or without `compute_uv` only S. Give `full_matrices=False` if `x` is tall."""
     return SVDResult(*_core.svd(value(x), bool(full_matrices))) if compute_uv else svdvals(x)
 
 
