@@ -28,6 +28,7 @@ dependencies:
   - xxhash>=0.8
   - fmt>=9
   - cli11
+  - libpng
   - nlohmann_json
   - openblas
   - fftw

@@ -6,8 +6,8 @@ target_link_libraries(shardwise_private_headers INTERFACE
   MPI::MPI_CXX fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 
 # Each layer includes only those before it.
-foreach(layer core program backend graph comm array collective ops kernel transform io diagnose
-        bindings)
+foreach(layer core program backend graph comm array collective stream ops kernel transform io
+        diagnose bindings)
   add_subdirectory(${layer})
 endforeach()
 get_property(layers GLOBAL PROPERTY SHARDWISE_LAYERS)

@@ -21,7 +21,7 @@ function(shardwise_add_command_part name)
   target_link_libraries(shardwise_subcommands PRIVATE ${target})
 endfunction()
 
-foreach(part frame language eval files machine train bench)
+foreach(part frame language eval files plot machine train bench)
   add_subdirectory(${part})
 endforeach()
 

@@ -7,6 +7,7 @@ std::vector<Subcommand> all_subcommands() {
   all.push_back({"eval", "Compute NumPy expressions on arrays from files", make_eval()});
   all.push_back({"ls", "List what a file holds", make_ls()});
   all.push_back({"stats", "Summarise an array, with a histogram", make_stats()});
+  all.push_back({"plot", "Draw an array in the terminal, or into a PNG file", make_plot()});
   all.push_back({"diff", "Compare two arrays", make_diff()});
   all.push_back({"copy", "Copy an array between files and formats", make_copy()});
   all.push_back({"merge", "Join many arrays into one dataset", make_merge()});

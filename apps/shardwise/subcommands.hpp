@@ -13,6 +13,7 @@ std::vector<Subcommand> all_subcommands();
 std::unique_ptr<Command> make_eval();
 std::unique_ptr<Command> make_ls();
 std::unique_ptr<Command> make_stats();
+std::unique_ptr<Command> make_plot();
 std::unique_ptr<Command> make_diff();
 std::unique_ptr<Command> make_copy();
 std::unique_ptr<Command> make_merge();

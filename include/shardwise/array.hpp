@@ -106,7 +106,8 @@ class SHARDWISE_API Array {
   /// Casts as NumPy's `astype`. A float that is out of an integer's range gives its nearest value,
   /// and NaN gives 0.
   [[nodiscard]] Array astype(DType dtype) const;
-  /// The same values in memory of their own, in C order, and never borrowed.
+  /// The same values in memory of their own, in C order, and never borrowed. It loads a streamed
+  /// array, which is Collective.
   [[nodiscard]] Array copy() const;
   /// NumPy's basic indexing. Matched: the elements stay where they are. An index or a negative step
   /// on a split axis is Collective; every rank along that axis gets what the index picks.

@@ -29,6 +29,9 @@ struct TransferOptions {
   /// The most bytes that a rank moves in one step, and so the size of its few staging buffers.
   /// At most 512 MiB. A chunk is never divided.
   std::optional<std::size_t> slab_bytes = {};
+  /// A write returns once it holds the values, which costs at most one copy of them, and a thread
+  /// stores them. `commit` waits for that, and throws what has gone wrong.
+  bool background = false;
 };
 
 struct UpdateOptions {
@@ -59,6 +62,12 @@ struct ReadOptions {
   std::optional<int> join_axis = {};
   /// In place of `axis` and `partition`, for a grid of the file's communicator.
   std::optional<Split> split = {};
+  /// Leave the values in the file, which must be open for reading only. Operations then take them a
+  /// tile at a time, within the budget SHARDWISE_MEMORY. The array may outlive the File.
+  bool streamed = false;
+  /// The usual number of values in such a tile. Unset: 2^18 for each of up to 8 threads, or 2^22 on
+  /// a GPU; work that is faster in memory is then done there, if it fits.
+  std::optional<std::int64_t> tile = {};
 };
 
 struct ReadBlockOptions {

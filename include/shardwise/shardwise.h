@@ -314,6 +314,9 @@ typedef struct {
   /// Join the files of a pattern along `join_axis`, and not along the unlimited or first axis.
   int has_join_axis;
   int join_axis;
+  /// A write returns once it holds a copy of the values, and a thread stores them. The commit waits
+  /// for that, and reports what has gone wrong.
+  int64_t background;
 } shardwise_file_options;
 
 SHARDWISE_API shardwise_status shardwise_file_open(shardwise_comm comm, const char* path, int mode,

@@ -35,6 +35,7 @@
 #include <shardwise/settings.hpp>
 #include <shardwise/shape.hpp>
 #include <shardwise/shard_operation.hpp>
+#include <shardwise/streaming.hpp>
 #include <shardwise/transform.hpp>
 #include <shardwise/tree.hpp>
 #include <shardwise/variable.hpp>

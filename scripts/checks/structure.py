@@ -10,8 +10,8 @@ from pathlib import Path
 
 # A folder of src/ may include those before it.
 LAYERS = (
-    *("core", "program", "backend", "graph", "comm", "array", "collective", "ops", "kernel"),
-    *("transform", "io", "diagnose", "bindings"),
+    *("core", "program", "backend", "graph", "comm", "array", "collective", "stream", "ops"),
+    *("kernel", "transform", "io", "diagnose", "bindings"),
 )
 SOURCE_SUFFIXES = {".c", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".inc"}
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
@@ -28,6 +28,7 @@ PUBLIC_HEADERS = {
     "core": "device dtype dtype_info error export partition scalar selection settings shape",
     "comm": "communicator grid profile runtime",
     "array": "array",
+    "stream": "streaming",
     "kernel": "kernel",
     "transform": "flatten jit transform tree variable",
     "io": "file xdmf",

@@ -76,6 +76,7 @@ need_build_tools() {
     have_header vixl/globals-vixl.h || optional+=(libvixl-dev pkg-config)
   fi
   have_header CLI/CLI.hpp || missing+=(libcli11-dev)
+  have_header png.h || missing+=(libpng-dev)
   have_header nlohmann/json.hpp || missing+=(nlohmann-json3-dev)
 
   have_header blosc.h || optional+=(libblosc-dev)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "array/handle.hpp"
 
@@ -13,6 +14,10 @@ struct Array::Impl : arrays::Handle {
 
   /// What `data` points to, where that is not the array's own memory.
   graph::NodePtr host_copy;
+  /// It stays after a load, which one rank may have made alone.
+  std::shared_ptr<const arrays::Streamed> streamed;
+  /// What the node was last loaded for.
+  std::optional<arrays::Purpose> loaded_for;
   /// How many tapes follow it just now.
   int followers = 0;
 };

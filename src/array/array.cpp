@@ -31,9 +31,18 @@ void check_element_type(std::string_view operation, DType held, DType asked) {
   }
 }
 
+const graph::NodePtr& node_to_read(std::string_view operation, const Array& x) {
+  if (arrays::streamed_values(x) != nullptr) return arrays::values_of(operation, x).node;
+  return handle_of(operation, x).node;
+}
+
 /// The same values in another form.
 template <class Convert>
 Array converted(const char* name, Replay replay, const Array& x, Convert convert) {
+  if (const arrays::Streamed* values = arrays::streamed_values(x);
+      values != nullptr && values->streams() && !arrays::is_recording()) {
+    if (Array mapped = values->mapped(name, x, convert); mapped.has_value()) return mapped;
+  }
   const auto compute = [name, convert](arrays::Inputs given) {
     const arrays::Handle& handle = handle_of(name, given[0]);
     return make_array(convert(handle.node), handle.distribution);
@@ -123,7 +132,15 @@ Array Array::astype(DType dtype) const {
   });
 }
 
-Array Array::copy() const { return converted("copy", Replay::captured, *this, &graph::copy); }
+Array Array::copy() const {
+  if (arrays::streamed_values(*this) == nullptr)
+    return converted("copy", Replay::captured, *this, &graph::copy);
+  // Loaded apart from this array, so that the memory goes when the copy does.
+  const arrays::Handle& own = peek("copy", *this);
+  const graph::NodePtr node =
+      impl_->streamed->load("copy", arrays::Purpose::copy, impl_->loaded_for ? own.node : nullptr);
+  return make_array(graph::is_contiguous(*node) ? node : graph::copy(node), own.distribution);
+}
 
 void Array::read_item(void* to, DType as) const {
   graph::note_reading("item");
@@ -137,16 +154,16 @@ void Array::read_item(void* to, DType as) const {
         "item: the array is split, so only one rank holds its element; index or "
         "all_gather it first");
   }
-  graph::read(graph::cast(handle.node, as), to);
+  graph::read(graph::cast(arrays::values_of("item", *this).node, as), to);
 }
 
 void Array::read_elements(void* to, DType as) const {
-  graph::read(graph::cast(handle_of("to_vector", *this).node, as), to);
+  graph::read(graph::cast(node_to_read("to_vector", *this), as), to);
 }
 
 const void* Array::host_elements(DType as) const {
   graph::note_reading("data");
-  const graph::NodePtr& node = handle_of("data", *this).node;
+  const graph::NodePtr& node = node_to_read("data", *this);
   check_element_type("data", node->dtype, as);
   if (node->device == Device::cpu() && graph::is_contiguous(*node)) {
     return graph::evaluate(node)->data;
@@ -164,6 +181,8 @@ const void* Array::host_elements(DType as) const {
 
 std::shared_ptr<void> Array::borrow(DType as) {
   graph::note_reading("mutable_data");
+  if (arrays::streamed_values(*this) != nullptr)
+    *this = make_array(arrays::values_of("mutable_data", *this));
   const arrays::Handle& handle = handle_of("mutable_data", *this);
   check_element_type("mutable_data", handle.node->dtype, as);
   if (!graph::is_contiguous(*handle.node)) {
@@ -182,12 +201,12 @@ std::shared_ptr<void> Array::borrow(DType as) {
 
 void evaluate(const std::vector<Array>& arrays) {
   if (arrays.size() == 1) {
-    graph::evaluate(arrays::peek("evaluate", arrays[0]).node);
+    graph::evaluate(arrays::values_of("evaluate", arrays[0]).node);
     return;
   }
   std::vector<graph::NodePtr> nodes;
   nodes.reserve(arrays.size());
-  for (const Array& x : arrays) nodes.push_back(peek("evaluate", x).node);
+  for (const Array& x : arrays) nodes.push_back(arrays::values_of("evaluate", x).node);
   graph::evaluate(nodes);
 }
 

@@ -12,6 +12,16 @@ namespace shardwise::arrays {
 
 using detail::ArrayAccess;
 
+namespace {
+
+void load(std::string_view operation, ArrayAccess::Impl& x, Purpose purpose) {
+  if (x.loaded_for >= purpose) return;
+  x.node = x.streamed->load(operation, purpose, x.loaded_for ? x.node : nullptr);
+  x.loaded_for = purpose;
+}
+
+}  // namespace
+
 const Handle& peek(std::string_view operation, const Array& x) {
   if (!x.has_value()) {
     throw ArgumentError(fmt::format(
@@ -22,8 +32,25 @@ const Handle& peek(std::string_view operation, const Array& x) {
   return *ArrayAccess::impl(x);
 }
 
+const Handle& values_of(std::string_view operation, const Array& x) {
+  const Handle& handle = peek(operation, x);
+  if (ArrayAccess::impl(x)->streamed) load(operation, *ArrayAccess::impl(x), Purpose::values);
+  return handle;
+}
+
+const Streamed* streamed_values(const Array& x) {
+  return x.has_value() ? ArrayAccess::impl(x)->streamed.get() : nullptr;
+}
+
+Array in_memory(std::string_view operation, const Array& x) {
+  return streamed_values(x) != nullptr ? make_array(handle_of(operation, x)) : x;
+}
+
 const Handle& handle_of(std::string_view operation, const Array& x) {
   const Handle& handle = peek(operation, x);
+  if (ArrayAccess::impl(x)->streamed) [[unlikely]] {
+    load(operation, *ArrayAccess::impl(x), Purpose::operation);
+  }
   if (ArrayAccess::impl(x)->followers > 0 && !is_past_recorders()) [[unlikely]] {
     throw ArgumentError(fmt::format(
         "{}: the array depends on the parameters of grad, which cannot differentiate through this "
@@ -49,13 +76,21 @@ Array make_array(graph::NodePtr node, Distribution distribution) {
   return x;
 }
 
+Array make_array(graph::NodePtr placeholder, Distribution distribution,
+                 std::shared_ptr<const Streamed> values) {
+  Array x = make_array(std::move(placeholder), std::move(distribution));
+  ArrayAccess::impl(x)->streamed = std::move(values);
+  return x;
+}
+
 bool is_unshared(const Array& x) {
   const auto& impl = ArrayAccess::impl(x);
-  return impl.use_count() == 1 && graph::is_unshared(impl->node);
+  return impl.use_count() == 1 && !impl->streamed && graph::is_unshared(impl->node);
 }
 
 bool changes_in_place(const Array& x) {
-  return graph::is_lent(*ArrayAccess::impl(x)->node) || is_unshared(x);
+  return (graph::is_lent(*ArrayAccess::impl(x)->node) && streamed_values(x) == nullptr) ||
+         is_unshared(x);
 }
 
 graph::NodePtr writable_node(std::string_view operation, Array& x) {

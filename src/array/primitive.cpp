@@ -1,5 +1,7 @@
 #include "array/primitive.hpp"
 
+#include <algorithm>
+
 #include "array/access.hpp"
 
 namespace shardwise::arrays {
@@ -36,11 +38,20 @@ Recording::Recording(Recorder& recorder)
 
 Recording::~Recording() { innermost = outer_; }
 
+Unobserved::Unobserved() : paused_(std::exchange(innermost, nullptr)) {}
+
+Unobserved::~Unobserved() { innermost = paused_; }
+
 UsersCode::UsersCode() : steps_before_(std::exchange(steps_out, 0)) {}
 
 UsersCode::~UsersCode() { steps_out = steps_before_; }
 
 std::vector<Array> run(const Primitive& primitive, Inputs inputs) {
+  std::vector<Array> loaded;
+  if (std::ranges::any_of(inputs, streamed_values)) [[unlikely]] {
+    for (const Array& x : inputs) loaded.push_back(in_memory(primitive.name, x));
+    inputs = loaded;
+  }
   if (innermost == nullptr) return with_own_identities(primitive.compute(inputs));
   struct SteppedOut {
     Recording* from = std::exchange(innermost, innermost->outer_);

@@ -13,6 +13,7 @@
 
 #include "array/distribution.hpp"
 #include "core/profile.hpp"
+#include "graph/capture.hpp"
 
 // The hook through which transforms record. A public operation either is made of other public
 // operations, or does its work inside `primitive`.
@@ -117,6 +118,19 @@ class Recording {
   friend Recorder* differentiator();
   Recorder& recorder_;
   Recording* outer_;
+};
+
+/// While it lives, no transform sees what this thread does, and so takes its results as constants.
+class Unobserved {
+ public:
+  Unobserved();
+  Unobserved(const Unobserved&) = delete;
+  Unobserved& operator=(const Unobserved&) = delete;
+  ~Unobserved();
+
+ private:
+  Recording* paused_;
+  graph::Unrecorded unrecorded_;
 };
 
 /// While it lives, a primitive runs a user's code. An array that `grad` follows is refused there,

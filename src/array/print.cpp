@@ -211,7 +211,12 @@ class Page {
 }  // namespace
 
 std::ostream& operator<<(std::ostream& out, const Array& x) {
-  const auto& [node, distribution, shape] = arrays::peek("operator<<", x);
+  if (const arrays::Streamed* values = arrays::streamed_values(x);
+      values != nullptr && values->streams() && x.size() > shown_whole) {
+    return out << fmt::format("streamed {} {}", dtype_name(x.dtype()),
+                              core::to_text(core::to_dims(x.shape())));
+  }
+  const auto& [node, distribution, shape] = arrays::values_of("operator<<", x);
   std::string text;
   if (distribution.is_split()) {
     const core::Box held = distribution.box(shape);

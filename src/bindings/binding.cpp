@@ -29,6 +29,8 @@ void claim_common(const char* operation, const char* subject, const char* remedy
 
 std::shared_ptr<void> lend(Array& x) {
   graph::note_reading(export_name);
+  if (arrays::streamed_values(x) != nullptr)
+    x = arrays::make_array(arrays::values_of(export_name, x));
   graph::evaluate(arrays::handle_of(export_name, x).node);
   const graph::NodePtr node =
       is_borrowed(x) ? arrays::peek(export_name, x).node : arrays::writable_node(export_name, x);
@@ -78,7 +80,7 @@ void set_shard(Array& x, const Array& shard) {
 void expect_common_array(const char* operation, const Array& x, const Communicator& comm) {
   // A trace has compared a sample, and cannot read more.
   if (arrays::is_recording()) return;
-  collective::expect_common_contents(operation, arrays::peek(operation, x).node, comm,
+  collective::expect_common_contents(operation, arrays::values_of(operation, x).node, comm,
                                      "every rank passes the whole array, so use scatter if only "
                                      "one has it, and join for each rank's own part");
 }

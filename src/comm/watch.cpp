@@ -242,6 +242,14 @@ class Watch {
 
 void set_wait_hook(void (*hook)()) { wait_hook = hook; }
 
+void call_wait_hook() {
+  thread_local double called_at = 0;
+  void (*const hook)() = wait_hook;
+  if (hook == nullptr || seconds_now() < called_at + hook_interval) return;
+  called_at = seconds_now();
+  hook();
+}
+
 void watch(Group& group, Awaited awaited, int peer, core::FunctionRef<bool()> done) {
   const bool crowded = group.state().job->crowded;
   // Sleeping frees the core, but slows a transfer that needs this rank to keep MPI going.

@@ -17,6 +17,8 @@ inline constexpr int no_peer = -1;
 
 /// Long waits call `hook` twenty times a second. If it throws, the group is broken.
 void set_wait_hook(void (*hook)());
+/// For long work between waits. It calls that hook if its time has come.
+void call_wait_hook();
 
 /// The part of `wait_for` that a punctual job never reaches.
 void watch(Group& group, Awaited awaited, int peer, core::FunctionRef<bool()> done);

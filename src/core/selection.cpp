@@ -86,6 +86,14 @@ Slice resolve(std::string_view operation, const Selection& selection, const Dims
   return slice;
 }
 
+Slice slice_of(const Box& box) {
+  Slice slice;
+  for (std::size_t i = 0; i < box.extent.size(); ++i) {
+    slice.push_back({.start = box.offset[i], .count = box.extent[i]});
+  }
+  return slice;
+}
+
 Dims sliced_extents(const Slice& slice) {
   Dims extents;
   for (const Stride& stride : slice) {

@@ -5,6 +5,7 @@
 
 #include <shardwise/selection.hpp>
 
+#include "core/box.hpp"
 #include "core/dims.hpp"
 #include "core/small_vector.hpp"
 
@@ -25,6 +26,8 @@ using Slice = SmallVector<Stride, 4>;
 /// `added` gets the axes of the result that `newaxis` makes; without it, that marker is refused.
 Slice resolve(std::string_view operation, const Selection& selection, const Dims& extents,
               Dims* added = nullptr);
+
+Slice slice_of(const Box& box);
 
 /// The shape of the result, without the dropped axes.
 Dims sliced_extents(const Slice& slice);

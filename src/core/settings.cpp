@@ -92,4 +92,21 @@ std::optional<int> threads_setting() {
   return positive_setting<int>("SHARDWISE_THREADS", "a whole number above 0");
 }
 
+std::optional<std::int64_t> memory_setting() {
+  constexpr const char* name = "SHARDWISE_MEMORY";
+  const auto text = environment(name);
+  if (!text) return std::nullopt;
+  double bytes = 0;
+  std::string_view unit = *text;
+  unit.remove_prefix(std::from_chars(unit.begin(), unit.end(), bytes).ptr - unit.begin());
+  const std::size_t power = std::string_view("kKmMgGtT").find(unit.empty() ? '?' : unit[0]);
+  if (power != std::string_view::npos) {
+    bytes = std::ldexp(bytes, 10 * static_cast<int>(power / 2 + 1));
+    unit.remove_prefix(1);
+  }
+  if (!(bytes >= 0x1p20 && bytes < 0x1p62) || !(unit.empty() || unit == "B" || unit == "iB"))
+    refuse_setting(name, *text, "at least 1 MiB, written in bytes or as in 512M or 4G");
+  return static_cast<std::int64_t>(bytes);
+}
+
 }  // namespace shardwise::core

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -22,5 +23,7 @@ std::optional<bool> cuda_aware_mpi_setting();
 /// Seconds, above zero.
 std::optional<double> timeout_setting();
 std::optional<int> threads_setting();
+/// Bytes, which may be given as "512M" or "1.5G".
+std::optional<std::int64_t> memory_setting();
 
 }  // namespace shardwise::core

@@ -63,6 +63,8 @@ NodePtr over(std::shared_ptr<Buffer> buffer, void* data, const Device& device, D
 /// Over memory that the library's own code keeps alive, and unchanged, while the node is in use.
 NodePtr scratch_view(void* data, const Device& device, DType dtype, const core::Dims& shape);
 NodePtr constant(const Device& device, DType dtype, const core::Dims& shape, const Scalar& value);
+/// It has no values, and only describes this rank's part of a streamed array.
+NodePtr placeholder(const Device& device, DType dtype, const core::Dims& shape);
 /// The int64 values `first`, `first + 1`, ...
 NodePtr iota(const Device& device, std::int64_t first, std::int64_t count);
 /// The int64 `origin + sum(position * strides)` at each position.

@@ -160,6 +160,12 @@ NodePtr constant(const Device& device, DType dtype, const core::Dims& shape, con
   return node;
 }
 
+NodePtr placeholder(const Device& device, DType dtype, const core::Dims& shape) {
+  NodePtr node = deferred(device, dtype, shape, core::c_strides(shape), Opcode::scalar);
+  node->recipe->is_placeholder = true;
+  return node;
+}
+
 NodePtr iota(const Device& device, std::int64_t first, std::int64_t count) {
   return indices(device, {count}, first, {1});
 }

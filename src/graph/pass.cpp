@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <shardwise/error.hpp>
+#include <stdexcept>
 
 #include "core/profile.hpp"
 #include "graph/recipe.hpp"
@@ -142,6 +143,8 @@ int Pass::lower_recipe(Node& x, bool under_kept) {
   program::Instruction instruction = {recipe.opcode, recipe.operation, x.dtype};
   if (recipe.opcode == Opcode::cast) return cast(lower(recipe.inputs[0], under_kept), x.dtype);
   if (recipe.opcode == Opcode::scalar) {
+    if (recipe.is_placeholder)
+      throw std::logic_error("a streamed array was used without being read");
     instruction.args[0] = static_cast<int>(launch_.scalars.size());
     launch_.scalars.push_back(recipe.value);
     if (capture_ != nullptr) numbers_.push_back(capture_->number(recipe.number));

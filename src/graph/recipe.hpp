@@ -43,6 +43,7 @@ struct Recipe {
   core::Dims index_strides;
   std::shared_ptr<const Concatenation> concatenation;  ///< If set, it stands for all of the above.
   FusionCost cost;
+  bool is_placeholder = false;
   bool computed_before = false;  ///< Inside some pass, without being stored.
   bool requested = false;        ///< The next pass that computes it is to store it.
 };

@@ -99,11 +99,7 @@ NodePtr slice(const NodePtr& x, const core::Slice& slice) {
 
 NodePtr slice(const NodePtr& x, const core::Box& box) {
   if (box.extent == x->shape) return x;
-  core::Slice ranges;
-  for (std::size_t axis = 0; axis < box.extent.size(); ++axis) {
-    ranges.push_back({.start = box.offset[axis], .count = box.extent[axis]});
-  }
-  return slice(x, ranges);
+  return slice(x, core::slice_of(box));
 }
 
 NodePtr permute(const NodePtr& x, const core::Dims& axes) {

@@ -1,6 +1,7 @@
 shardwise_add_layer(io
   blocks.cpp file.cpp file_read.cpp file_write.cpp library_version.cpp open_file.cpp
-  open_file_view.cpp same_file.cpp tree_file.cpp xdmf.cpp
+  open_file_view.cpp pending_writes.cpp same_file.cpp streamed_read.cpp tile_writer.cpp
+  tree_file.cpp xdmf.cpp
   conventions/attribute_copy.cpp conventions/dimensions.cpp conventions/packing.cpp
   conventions/units.cpp
   format/access.cpp format/attribute.cpp format/file_writer.cpp format/format.cpp format/names.cpp

@@ -150,6 +150,7 @@ void File::create_group(std::string_view name) & {
 void File::remove(std::string_view name) & {
   io::Steps steps = impl().steps("File::remove");
   const std::string full = impl_->agree_on_name(steps, name, "names to remove");
+  impl_->settle(steps);
   const auto check = [&] {
     if (full == "/") throw ArgumentError("the root group cannot be removed; create the file anew");
   };
@@ -166,6 +167,7 @@ void File::set_attribute(std::string_view name, std::string_view key, const Attr
     stored = io::to_stored(steps.operation(), value);
   });
   require_same_everywhere(steps, key, stored);
+  if (key == "_FillValue") impl_->settle(steps, full);  // HDF5 then copies the array.
   impl_->edit(
       steps, [] {}, [&] { impl_->writer().set_attribute(full, std::string(key), stored); }, [] {});
 }
@@ -176,6 +178,7 @@ std::vector<std::string> File::copy_attributes(std::string_view name, const File
                                                const CopyAttributesOptions& options) & {
   io::Steps steps = impl().steps("File::copy_attributes");
   const std::string full = impl_->agree_on_name(steps, name, "attributes");
+  impl_->settle(steps, full);
   io::Steps source_steps = source.impl().steps(steps.operation());
   const std::string source_full = source.impl_->agree_on_name(source_steps, source_name);
   if (!source.impl_->format().has_names) return {};

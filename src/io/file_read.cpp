@@ -9,12 +9,25 @@
 #include "io/blocks.hpp"
 #include "io/hdf5/dataset.hpp"
 #include "io/open_file.hpp"
+#include "io/streamed_read.hpp"
 #include "io/transfer/fetch.hpp"
 #include "io/transfer/mpi_io.hpp"
 #include "io/transfer/tiling.hpp"
+#include "stream/streamed.hpp"
+#include "stream/views.hpp"
 
 namespace shardwise {
 namespace {
+
+Array unpacked_as(const Array& stored, const Packing& packing, DType dtype,
+                  const std::string& mention) {
+  Array values = io::unpack_as(stored, packing, dtype);
+  if (values.has_value()) return values;
+  throw FileError(fmt::format(
+      "{} has missing values, which {} cannot hold; read it as floats, where they are NaN, or with "
+      "unpacking off",
+      mention, dtype_name(dtype)));
+}
 
 /// One read of one dataset. It is fetched in the order of the file; reversed axes, dropped axes
 /// and Fortran's order are then views of that.
@@ -86,6 +99,23 @@ class Reading {
                             in_file_order(box).extent);
   }
 
+  /// Local. In place of `allocate` and `fetch`.
+  stream::SourcePtr streamed(std::optional<DType> dtype, const Device& device,
+                             const stream::Limits& limits) {
+    const stream::SourcePtr stored = stream::sliced(
+        io::stored_source(file_.lasting_view(), std::move(view_->last_array), limits), slice_);
+    const DType wanted = core::dtype_or(dtype, info_.dtype.value());
+    if (!info_.packing && wanted == dtype_ && device == stored->device) return stored;
+    const auto convert = [=, packing = info_.packing,
+                          mention = file_.mention(info_.name)](arrays::Inputs in) {
+      const Array numbers = in[0].to(device);
+      return packing ? unpacked_as(numbers, *packing, wanted, mention) : numbers.astype(wanted);
+    };
+    return stream::blockwise(
+        stream::space_of(stored),
+        {.name = "read", .compute = convert, .dtype = wanted, .device = device});
+  }
+
   /// Collective. `box_of` gives boxes of the result.
   graph::NodePtr fetch(collective::BoxOfRank box_of, bool is_shared_out) {
     const auto in_file = [&](int rank) { return in_file_order(box_of(rank)); };
@@ -118,12 +148,9 @@ class Reading {
   /// Deferred, so that it joins the pass that uses the values.
   graph::NodePtr unpacked(const graph::NodePtr& stored) const {
     if (!info_.packing) return stored;
-    const Array values = io::unpack_as(arrays::make_array(stored), *info_.packing, wanted_);
-    if (values.has_value()) return arrays::handle_of(steps_.operation(), values).node;
-    throw FileError(fmt::format(
-        "{} has missing values, which {} cannot hold; read it as floats, where they are NaN, or "
-        "with unpacking off",
-        file_.mention(info_.name), dtype_name(wanted_)));
+    const Array values =
+        unpacked_as(arrays::make_array(stored), *info_.packing, wanted_, file_.mention(info_.name));
+    return arrays::handle_of(steps_.operation(), values).node;
   }
 
   template <class Sequence>
@@ -230,10 +257,12 @@ class Reading {
 Array File::read(std::string_view name, const ReadOptions& options) const {
   io::Steps steps = impl().steps("File::read");
   const std::string full = impl_->agree_on_name(steps, name);
+  impl_->settle(steps);
   io::View& view = impl_->view(steps);
   Reading reading(*impl_, steps, {options.unpack, options.join_axis});
   core::Dims shape;
   arrays::Distribution distribution;
+  const Device device = options.device ? *options.device : default_device();
   bool is_broadcast = false;
   const auto box_of = [&](int rank) {
     return is_broadcast && rank != 0 ? io::no_box(shape.size()) : distribution.box(shape, rank);
@@ -262,12 +291,19 @@ Array File::read(std::string_view name, const ReadOptions& options) const {
     }
     distribution.describe(steps.call(), "axis");
     if (options.dtype) steps.call().with("dtype", *options.dtype);
-    const Device device = options.device.value_or(default_device());
     steps.call().with("on_gpu", device.platform() == Platform::gpu);
+    if (options.streamed) steps.call().with("streamed in tiles of", options.tile.value_or(0));
+    if (options.streamed && core::volume(shape) > 0) return;
     // What all ranks get leaves the storage once. Within a node the page cache sees to that.
     is_broadcast = !distribution.is_split() && !shape.empty() && steps.group().node_count() > 1;
     reading.allocate(box_of(steps.rank()), options.dtype, device);
   });
+  if (options.streamed && core::volume(shape) > 0) {
+    const stream::Limits limits = io::agree_on_limits(steps, options.tile, device);
+    stream::SourcePtr source;
+    steps.together([&] { source = reading.streamed(options.dtype, device, limits); });
+    return stream::make_streamed(source, distribution);
+  }
   Array values = arrays::make_array(reading.fetch(box_of, distribution.is_split()), distribution);
   return is_broadcast ? impl_->communicator().bcast(values) : values;
 }
@@ -275,11 +311,13 @@ Array File::read(std::string_view name, const ReadOptions& options) const {
 Array File::read_per_rank(std::string_view name, int rank, const ReadOptions& options) const {
   io::Steps steps = impl().steps("File::read_per_rank");
   const std::string full = impl_->agree_on_name(steps, name, "pieces per rank");
+  impl_->settle(steps);
   io::View& view = impl_->view(steps);
   Reading reading(*impl_, steps, {options.unpack, options.join_axis});
   core::Box box;
   steps.together([&] {
     if (options.partition) throw ArgumentError("a partition is given, but pieces are read whole");
+    if (options.streamed) throw ArgumentError("the ranks' pieces cannot be streamed; use read");
     reading.find(view, io::member_name(full, std::to_string(rank)), options.allow_external);
     box = core::whole_box(reading.select(options.selection));
     reading.allocate(box, options.dtype, options.device);
@@ -292,6 +330,7 @@ void File::read_block(std::string_view name, Array& piece, const Block& block,
                       const ReadBlockOptions& options) const {
   io::Steps steps = impl().steps("File::read_block");
   const std::string full = impl_->agree_on_name(steps, name);
+  impl_->settle(steps);
   io::View& view = impl_->view(steps);
   Reading reading(*impl_, steps, {options.unpack, options.join_axis});
   core::Box own;

@@ -8,7 +8,9 @@
 #include "core/text.hpp"
 #include "io/blocks.hpp"
 #include "io/open_file.hpp"
+#include "io/pending_writes.hpp"
 #include "io/transfer/tiling.hpp"
+#include "stream/streamed.hpp"
 
 namespace shardwise {
 namespace {
@@ -28,10 +30,16 @@ void refuse_root(const WriteOptions& options) {
   if (options.root) throw ArgumentError("the option `root` does not apply to this call");
 }
 
-/// Evaluates what `source_array` gave, and adds it to the call.
+/// Null unless the write is to pull `x` through in tiles.
+stream::SourcePtr streamed_source(const Array& x, std::optional<int> root) {
+  return !root && stream::is_streamed(x) ? stream::own_source(x) : nullptr;
+}
+
+/// Evaluates what `source_array` gave, unless it is streamed, and adds it to the call.
 const arrays::Handle& whole_array(io::OpenFile& file, io::Steps& steps, const Array& x,
                                   std::optional<int> root) {
-  const arrays::Handle& handle = arrays::handle_of(steps.operation(), x);
+  const bool streams = streamed_source(x, root) != nullptr;
+  const arrays::Handle& handle = (streams ? arrays::peek : arrays::handle_of)(steps.operation(), x);
   const arrays::Distribution& distribution = handle.distribution;
   if (distribution.layout() == Layout::per_rank) {
     throw ArgumentError(
@@ -48,7 +56,8 @@ const arrays::Handle& whole_array(io::OpenFile& file, io::Steps& steps, const Ar
     distribution.describe(steps.call(), "split_axis");
   }
   steps.call().with("on_gpu", handle.node->device.platform() == Platform::gpu);
-  if (root) return handle;
+  if (streams) steps.call().with("streamed", true);
+  if (root || streams) return handle;
   graph::evaluate(handle.node);
   if (!distribution.is_split()) {
     collective::expect_common_contents(steps.operation(), handle.node, file.communicator());
@@ -90,7 +99,10 @@ void share_plan(io::OpenFile& file, io::Steps& steps, const std::string& name, i
 
 void store_pieces(io::OpenFile& file, io::Steps& steps, const io::Target& target,
                   const io::Pieces& pieces) {
-  if (!io::is_empty(pieces.region)) file.writer().store(steps, target, pieces);
+  if (io::is_empty(pieces.region)) return;
+  if (file.access().transfer.background)
+    return io::store_in_background(file, steps, target, pieces);
+  file.writer().store(steps, target, pieces);
 }
 
 /// On rank 0. Frees `name` for write_per_rank, which replaces only a group such as it makes.
@@ -180,6 +192,20 @@ void store_whole(io::OpenFile& file, io::Steps& steps, io::Target target, const 
   store_pieces(file, steps, target, {region, box_of, node});
 }
 
+/// Collective. An edit whose `prepare` makes room for a split or local array, and gives its offset.
+void edit_and_store(io::OpenFile& file, io::Steps& steps, io::Steps::Work check,
+                    io::Steps::Work plan, core::FunctionRef<core::Dims()> prepare,
+                    const io::Target& target, const Array& x, std::optional<int> root) {
+  const stream::SourcePtr streamed = streamed_source(x, root);
+  core::Dims offset;
+  file.edit(steps, check, plan, [&] {
+    offset = prepare();
+    if (!streamed)
+      store_whole(file, steps, target, arrays::peek(steps.operation(), x), offset, root);
+  });
+  if (streamed) io::store_streamed(file, steps, target, streamed, offset);
+}
+
 void require_appendable(const io::OpenFile& file, const std::string& name, const io::Target& target,
                         const arrays::Handle& x, int axis) {
   core::Dims expected = target.shape;
@@ -201,6 +227,7 @@ void require_appendable(const io::OpenFile& file, const std::string& name, const
 void File::write(std::string_view name, const Array& x, const WriteOptions& options) & {
   io::Steps steps = impl().steps("File::write");
   const std::string full = impl_->agree_on_name(steps, name);
+  impl_->settle(steps, full, options.dimensions);
   const Array source = source_array(steps, x, options.root);
   const arrays::Handle* handle = nullptr;
   io::Target target;
@@ -209,16 +236,18 @@ void File::write(std::string_view name, const Array& x, const WriteOptions& opti
     target = planned_target(*impl_, steps, full, handle->node->dtype, handle->shape, options);
   };
   const auto plan = [&] { impl_->writer().create_array(target, options.overwrite); };
-  impl_->edit(steps, check, plan, [&] {
+  const auto prepare = [&] {
     share_plan(*impl_, steps, full, target);
-    store_whole(*impl_, steps, target, *handle, core::Dims(target.shape.size(), 0), options.root);
-  });
+    return core::Dims(target.shape.size(), 0);
+  };
+  edit_and_store(*impl_, steps, check, plan, prepare, target, source, options.root);
 }
 
 void File::write_block(std::string_view name, const Array& piece, const Block& block,
                        const WriteOptions& options) & {
   io::Steps steps = impl().steps("File::write_block");
   const std::string full = impl_->agree_on_name(steps, name);
+  impl_->settle(steps, full, options.dimensions);
   core::Box own;
   graph::NodePtr node;
   io::Target target;
@@ -246,6 +275,7 @@ void File::write_block(std::string_view name, const Array& piece, const Block& b
 void File::write_per_rank(std::string_view name, const Array& x, const WriteOptions& options) & {
   io::Steps steps = impl().steps("File::write_per_rank");
   const std::string full = impl_->agree_on_name(steps, name, "pieces per rank");
+  impl_->settle(steps, full);
   graph::NodePtr node;
   io::Target own;
   steps.together([&] {
@@ -283,6 +313,7 @@ void File::write_per_rank(std::string_view name, const Array& x, const WriteOpti
 void File::append(std::string_view name, const Array& x, const AppendOptions& options) & {
   io::Steps steps = impl().steps("File::append");
   const std::string full = impl_->agree_on_name(steps, name, "axis that can grow");
+  impl_->settle(steps, full, options.dimensions);
   const Array source = source_array(steps, x, options.root);
   const arrays::Handle* handle = nullptr;
   int axis = 0;
@@ -318,17 +349,19 @@ void File::append(std::string_view name, const Array& x, const AppendOptions& op
     target.shape[axis] += handle->shape[axis];
     writer.resize(target);
   };
-  impl_->edit(steps, check, plan, [&] {
+  const auto prepare = [&] {
     share_target(steps, target);
     core::Dims offset(target.shape.size(), 0);
     offset[axis] = target.shape[axis] - handle->shape[axis];
-    store_whole(*impl_, steps, target, *handle, offset, options.root);
-  });
+    return offset;
+  };
+  edit_and_store(*impl_, steps, check, plan, prepare, target, source, options.root);
 }
 
 void File::truncate(std::string_view name, std::int64_t extent, const TruncateOptions& options) & {
   io::Steps steps = impl().steps("File::truncate");
   const std::string full = impl_->agree_on_name(steps, name, "axis that can shrink");
+  impl_->settle(steps);
   const auto check = [&] {
     steps.call().with("extent", extent).with("axis", options.axis);
     refuse_declared(*impl_, full);
@@ -352,6 +385,7 @@ void File::declare(std::string_view name, const Shape& shape, DType dtype,
                    const WriteOptions& options) & {
   io::Steps steps = impl().steps("File::declare");
   const std::string full = impl_->agree_on_name(steps, name);
+  impl_->settle(steps, full, options.dimensions);
   io::Target target;
   const auto check = [&] {
     refuse_root(options);
@@ -370,6 +404,7 @@ void File::write_region(std::string_view name, const Array& x,
                         const std::vector<std::int64_t>& offset, const RegionOptions& options) & {
   io::Steps steps = impl().steps("File::write_region");
   const std::string full = impl_->agree_on_name(steps, name);
+  impl_->settle(steps, full);  // Two regions may meet in one chunk.
   const Array source = source_array(steps, x, options.root);
   const arrays::Handle* handle = nullptr;
   io::Declared* declared = nullptr;
@@ -394,12 +429,14 @@ void File::write_region(std::string_view name, const Array& x,
                                       core::to_text(*index), impl_->mention(full)));
     }
   };
-  impl_->edit(
-      steps, check, [] {},
-      [&] {
-        store_whole(*impl_, steps, declared->target, *handle, region.offset, options.root);
-        declared->written.add(region);
-      });
+  io::Target target;
+  const auto prepare = [&] {
+    declared->written.add(region);
+    target = declared->target;
+    return region.offset;
+  };
+  edit_and_store(
+      *impl_, steps, check, [] {}, prepare, target, source, options.root);
 }
 
 }  // namespace shardwise

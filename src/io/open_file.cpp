@@ -136,6 +136,32 @@ void OpenFile::edit(Steps& steps, Steps::Work check, Steps::Work plan, Steps::Wo
   }
 }
 
+void OpenFile::settle_if(Steps& steps, core::FunctionRef<bool(const std::string&)> is_meant) {
+  for (std::size_t k = 0; k < pending_.size();) {
+    const std::shared_ptr<PendingWrite> write = pending_[k];
+    if (!is_meant(write->name())) {
+      ++k;
+      continue;
+    }
+    write->complete(steps);
+    std::erase(pending_, write);
+  }
+}
+
+void OpenFile::settle(Steps& steps) {
+  settle_if(steps, [](const std::string& /*name*/) { return true; });
+}
+
+// netCDF renames a variable when a dimension gets its name, and a link may be another way to it.
+void OpenFile::settle(Steps& steps, const std::string& name,
+                      std::span<const std::string> dimensions) {
+  settle_if(steps, [&](const std::string& own) {
+    return !format_->has_names || is_within(own, name) ||
+           base_name(own).ends_with(base_name(name)) ||
+           std::ranges::count(dimensions, base_name(own)) > 0;
+  });
+}
+
 void OpenFile::forget_declared(const std::string& removed) {
   std::erase_if(declared_, [&](const auto& entry) { return is_within(entry.first, removed); });
 }
@@ -153,6 +179,7 @@ void OpenFile::require_declared_complete() const {
 }
 
 void OpenFile::commit(Steps& steps) {
+  settle(steps);
   steps.together([&] {
     require_writable();
     require_declared_complete();
@@ -179,6 +206,7 @@ void OpenFile::commit(Steps& steps) {
 }
 
 void OpenFile::drop() noexcept {
+  for (const std::shared_ptr<PendingWrite>& write : std::exchange(pending_, {})) write->cancel();
   if (view_) {
     const QuietHdf5 quiet;
     view_.reset();

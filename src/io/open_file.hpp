@@ -4,7 +4,9 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <vector>
 
 #include <shardwise/file.hpp>
 
@@ -20,9 +22,30 @@ struct View {
   /// Whether a writer on another node could change the file in place, unaware of this reader.
   bool is_unguarded = false;
   std::unique_ptr<Reader> reader = {};
-  /// Streaming reads the same one again and again.
+  /// A loop over regions reads the same one again and again.
   std::unique_ptr<StoredArray> last_array = {};
   InfoOptions last_options = {};
+
+  /// Local. Throws FileError if such a writer has been at work.
+  void require_unchanged() const;
+};
+
+/// Values that a call has promised to store, and that are not all in the file yet.
+class PendingWrite {
+ public:
+  explicit PendingWrite(std::string name) : name_(std::move(name)) {}
+  PendingWrite(const PendingWrite&) = delete;
+  PendingWrite& operator=(const PendingWrite&) = delete;
+  virtual ~PendingWrite() = default;
+
+  const std::string& name() const { return name_; }
+  /// Collective, and outside any edit. A failure drops the transaction.
+  virtual void complete(Steps& steps) = 0;
+  /// Local. It no longer uses the file.
+  virtual void cancel() noexcept = 0;
+
+ private:
+  std::string name_;
 };
 
 /// A dataset that write_region() is filling.
@@ -60,6 +83,8 @@ class OpenFile {
 
   /// With this File's uncommitted changes.
   View& view(Steps& steps);
+  /// The present one, for an array that may outlive this. The file is open for reading only.
+  std::shared_ptr<const View> lasting_view() const;
   /// Runs `work`, which reads the same parts of the view on every rank. Rank 0 goes first, and also
   /// runs `ahead`; the others get what it has read. A failure is left with `steps`.
   void read_for_all(Steps& steps, Steps::Work work, Steps::Work ahead);
@@ -74,6 +99,12 @@ class OpenFile {
   /// Within a `plan` or a `store`.
   Writer& writer() { return *writer_; }
 
+  void add_pending(std::shared_ptr<PendingWrite> write) { pending_.push_back(std::move(write)); }
+  /// Completes all pending writes.
+  void settle(Steps& steps);
+  /// Only those that an array of that name, on those dimensions, could replace or rename.
+  void settle(Steps& steps, const std::string& name, std::span<const std::string> dimensions = {});
+
   std::map<std::string, Declared>& declared() { return declared_; }
   void forget_declared(const std::string& removed);
 
@@ -86,6 +117,7 @@ class OpenFile {
   [[noreturn]] void abort(Steps& steps, const std::exception& error);
 
  private:
+  void settle_if(Steps& steps, core::FunctionRef<bool(const std::string&)> is_meant);
   void open_view(Steps& steps);
   void load_view(Steps& steps);
   void forget_view();
@@ -110,7 +142,9 @@ class OpenFile {
   std::map<std::string, Declared> declared_;
 
   std::unique_ptr<Writer> writer_;
-  std::optional<View> view_;
+  std::shared_ptr<View> view_;
+  // Last, so that their threads end before what they write to is closed.
+  std::vector<std::shared_ptr<PendingWrite>> pending_;
 };
 
 }  // namespace shardwise::io

@@ -17,7 +17,7 @@ View& OpenFile::view(Steps& steps) try {
 }
 
 void OpenFile::open_view(Steps& steps) {
-  View& view = view_.emplace(View{{access_.place}});
+  View& view = *(view_ = std::make_shared<View>(View{{access_.place}}));
   Source& source = view.source;
   const bool is_committed = !in_transaction_ || is_blank();
   source.path = is_committed ? access_.place.path : writer_->working_path();
@@ -91,16 +91,25 @@ void OpenFile::read_for_all(Steps& steps, Steps::Work work, Steps::Work ahead) {
   });
 }
 
+std::shared_ptr<const View> OpenFile::lasting_view() const {
+  if (!start_) return view_;
+  throw ArgumentError(fmt::format(
+      "'{}' is open for writing, so its arrays could change under a streamed read; use File::open",
+      label()));
+}
+
+void View::require_unchanged() const {
+  // A file that is gone has been replaced, which changes none of its bytes.
+  const std::optional<Stamp> now = source.file.current_stamp();
+  if (!now || now == stamp) return;
+  throw FileError(fmt::format(
+      "'{}' has been changed in place since it was opened, which this file system's locks cannot "
+      "prevent; open it again",
+      source.place.label));
+}
+
 void OpenFile::finish_reading(Steps& steps) const {
-  const auto require_unchanged = [&] {
-    // A file that is gone has been replaced, which changes none of its bytes.
-    const std::optional<Stamp> stamp = view_->source.file.current_stamp();
-    if (!stamp || stamp == view_->stamp) return;
-    throw FileError(fmt::format(
-        "'{}' has been changed in place since it was opened, which this file system's locks cannot "
-        "prevent; open it again",
-        label()));
-  };
+  const auto require_unchanged = [&] { view_->require_unchanged(); };
   try {
     steps.agree();
   } catch (const FileError&) {

@@ -380,7 +380,7 @@ def test_long_work_shows_progress_on_a_terminal(ranks):
         os.close(terminal)
         try:
             shown = b""
-            while b"moments" not in shown and select.select([screen], [], [], 30)[0]:
+            while b"left" not in shown and select.select([screen], [], [], 30)[0]:
                 shown += os.read(screen, 200)
         finally:
             process.terminate()

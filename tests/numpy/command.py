@@ -22,6 +22,7 @@ def add_launch_options(parser):
     parser.add_argument("--launcher", default="mpiexec -n", help="the rank count follows it")
     parser.add_argument("--ranks", type=int, default=2)
     parser.add_argument("--grid", help="such as 2x3: split the inputs over that grid of ranks")
+    parser.add_argument("--block", help="stream the inputs in tiles of so many values")
     parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu")
     parser.add_argument(
         "--under", action="append", default=[], metavar="WORD", help="goes ahead of the command"
@@ -39,6 +40,7 @@ class Eval:
             options.ranks = math.prod(self.grid)
         launcher = [*shlex.split(options.launcher), str(options.ranks)]
         self.words = [*launcher, *options.under, options.command, "eval"]
+        self.words += ["--block", options.block] if options.block else []
         self.device = options.device
         if self.device == "gpu" and self.report("a = 1", device="auto")["platform"] != "gpu":
             print("skipped: there is no GPU")

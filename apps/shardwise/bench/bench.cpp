@@ -10,7 +10,6 @@
 #include <set>
 
 #include "bench/measurement.hpp"
-#include "frame/progress.hpp"
 #include "frame/ranks.hpp"
 #include "frame/signals.hpp"
 #include "frame/text.hpp"
@@ -183,7 +182,7 @@ class Bench final : public ParallelCommand {
     std::map<std::string, Measurement> results;
     bool all_correct = true;
     {
-      Progress progress(session);
+      Progress progress(session.comm());
       for (const Case& one : cases) {
         progress.update(one.name, static_cast<double>(results.size()),
                         static_cast<double>(cases.size()));

@@ -13,7 +13,6 @@
 #include "files/input.hpp"
 #include "files/output.hpp"
 #include "frame/display.hpp"
-#include "frame/progress.hpp"
 #include "frame/ranks.hpp"
 #include "frame/text.hpp"
 #include "subcommands.hpp"
@@ -170,6 +169,7 @@ class Eval final : public ParallelCommand {
                      "That grid, such as 2x3 (default: as square as can be)");
     output_options_.declare(arguments);
     input_options_.declare(arguments);
+    input_options_.declare_block(arguments);
     input_options_.declare_join_axis(arguments);
     arguments.examples(eval_help());
   }
@@ -199,28 +199,29 @@ class Eval final : public ParallelCommand {
       attributes.emplace(*output, claim_results(names, *output));
     }
 
-    Results results;
-    {
-      Progress progress(session);
-      const auto steps = static_cast<double>(inputs.size() + statements_.size() + 1);
-      double done = 0;
-      const auto begin = [&](const std::string& doing) { progress.update(doing, done++, steps); };
-      results = compute(comm, inputs, names, begin);
-    }
+    std::optional<Progress> progress(comm);
+    SharedPasses passes;
+    const auto steps = static_cast<double>(inputs.size() + statements_.size() + 1);
+    double done = 0;
+    Results results = compute(comm, inputs, names, [&](const std::string& doing) {
+      progress->update(doing, done++, steps);
+    });
     if (output) {
       for (Result& result : results) {
         result.values = result.values.astype(output->storable(result.values.dtype()));
       }
-    }
-    // Nothing that can fail comes after the commit.
-    const std::pair<Json, std::string> report = describe_results(session, results, output_);
-    if (output && attributes) {
       std::vector<Input> sources;
       for (const auto& [name, pending] : inputs) sources.push_back(pending.input);
       write_results(session, results, sources, *output);
+    }
+    // Nothing that can fail comes after the commit.
+    const std::pair<Json, std::string> report = describe_results(session, results, output_);
+    passes.finish();
+    if (output && attributes) {
       attributes->apply(*output, input_options_);
       output->file().commit();
     }
+    progress.reset();
     session.report(report.first, report.second);
     return Status::done;
   }
@@ -275,7 +276,10 @@ class Eval final : public ParallelCommand {
     for (const auto& [name, pending] : inputs) {
       begin("reading " + name);
       if (!last_use.contains(name)) continue;
-      variables[name] = {pending.input.read(pending.split), {axes_of(pending.input)}};
+      // From this size on, reading twice through the cache is faster than filling fresh memory.
+      constexpr std::int64_t least_streamed = 1 << 20;
+      const bool streams = input_options_.block || pending.input.size() > least_streamed;
+      variables[name] = {pending.input.read(pending.split, streams), {axes_of(pending.input)}};
     }
 
     // A variable goes after its last use, so that its memory does. Results are kept apart.
@@ -302,7 +306,7 @@ class Eval final : public ParallelCommand {
     std::vector<Array> arrays;
     for (const std::string& name : names) {
       results.push_back(stored.at(name));
-      arrays.push_back(results.back().values);
+      if (!is_streamed(results.back().values)) arrays.push_back(results.back().values);
     }
     comm.collectively([&] { evaluate(arrays); });
     return results;

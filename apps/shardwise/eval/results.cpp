@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 #include <shardwise/elementwise.hpp>
 #include <shardwise/reduction.hpp>
+#include <shardwise/streaming.hpp>
 
 #include <algorithm>
 #include <map>
 
 #include "files/placement.hpp"
-#include "frame/progress.hpp"
 
 namespace shardwise::command {
 namespace {
@@ -158,7 +158,7 @@ void write_result(const Result& result, const std::string& path, const Placement
   File& file = output.file();
   WriteOptions options = output.write_options(x.ndim());
   // Unlike processors may have rounded the ranks' copies differently.
-  if (x.layout() == Layout::local) options.root = 0;
+  if (x.layout() == Layout::local && !is_streamed(x)) options.root = 0;
   options.dimensions = placement.final_dimensions(path, labels.dimensions);
   file.write(path, x, options);
   for (const auto& [key, text] : labels.attributes) file.set_attribute(path, key, text);
@@ -166,7 +166,6 @@ void write_result(const Result& result, const std::string& path, const Placement
     const bool stays_in_place = file.info(path).dimensions == old->dimensions;
     output.keep_attributes(path, stays_in_place ? old->stale_keys : naming_keys());
   }
-  if (output.is_netcdf() && any(isnan(x)).item<bool>()) output.mark_nan_as_missing(path, x.dtype());
 }
 
 }  // namespace
@@ -222,11 +221,19 @@ void write_results(const Session& session, const Results& results, const std::ve
     }
   }
 
-  Progress progress(session);
+  Progress progress(session.comm());
+  // These are asked for first and looked at last, so that they share the passes of the writes.
+  std::vector<Array> has_nans;
+  for (const Result& result : results) {
+    if (output.is_netcdf()) has_nans.push_back(any(isnan(result.values)));
+  }
   for (std::size_t i = 0; i < results.size(); ++i) {
     progress.update("writing " + results[i].name, static_cast<double>(i),
                     static_cast<double>(results.size()));
     write_result(results[i], paths[i], labels[i], replaced[i], placement, output);
+  }
+  for (std::size_t i = 0; i < has_nans.size(); ++i) {
+    if (has_nans[i].item<bool>()) output.mark_nan_as_missing(paths[i], results[i].values.dtype());
   }
 }
 

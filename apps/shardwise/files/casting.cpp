@@ -49,36 +49,41 @@ Scalar chosen_fill(DType dtype, const std::optional<Packing>& source) {
 
 }  // namespace
 
-Array checked_cast(const Array& x, DType dtype, const std::string& source, const Extents& offset) {
-  if (promote_types(x.dtype(), dtype) == dtype) return x.astype(dtype);
+Cast checked_cast(const Array& x, DType dtype, const std::string& source, const Extents& offset) {
+  if (promote_types(x.dtype(), dtype) == dtype) return {x.astype(dtype)};
   const Array lost = misfits(x, dtype);
-  if (!any(lost).item<bool>()) return x.astype(dtype);
-
-  const auto flat = argmax(lost).item<std::int64_t>();
-  const Array value = ravel(x).slice({flat});
-  const Shape shape = x.shape();
-  const Extents index = place_in({shape.begin(), shape.end()}, flat, offset);
-  throw ArgumentError(fmt::format(
-      "{} holds {} at {}, which does not fit in {}; choose another --dtype, or let 'shardwise "
-      "eval' change such values, with clip, where or astype",
-      in_quotes(source), values_text(value), shape_text(index), dtype_name(dtype)));
+  return {x.astype(dtype), [=, loses = any(lost)] {
+            if (!loses.item<bool>()) return;
+            const Shape shape = x.shape();
+            const Extents extents(shape.begin(), shape.end());
+            const auto flat = argmax(lost).item<std::int64_t>();
+            throw ArgumentError(fmt::format(
+                "{} holds {} at {}, which does not fit in {}; choose another --dtype, or let "
+                "'shardwise eval' change such values, with clip, where or astype",
+                in_quotes(source), values_text(element_at(x, flat)),
+                shape_text(place_in(extents, flat, offset)), dtype_name(dtype)));
+          }};
 }
 
 FillingCast::FillingCast(DType dtype, const std::optional<Packing>& source)
     : dtype_(dtype), fill_(chosen_fill(dtype, source)) {}
 
-Array FillingCast::cast(const ExactValues& x, const std::string& source, const Extents& offset) {
+Cast FillingCast::cast(const ExactValues& x, const std::string& source, const Extents& offset) {
   const Array gaps = x.gaps();
-  const Array present = checked_cast(where(gaps, 0, x.numbers), dtype_, source, offset);
-  has_gaps_ = has_gaps_ || any(gaps).item<bool>();
-  is_taken_ = is_taken_ || any((present == fill_) & logical_not(gaps)).item<bool>();
-  if (has_gaps_ && is_taken_) {
-    throw ArgumentError(fmt::format(
-        "cannot cast {} to {}: {} would be both a value and the mark of a missing one; choose a "
-        "wider --dtype",
-        in_quotes(source), dtype_name(dtype_), values_text(full({}, fill_, {.dtype = dtype_}))));
-  }
-  return where(gaps, fill_, present);
+  const Cast present = checked_cast(where(gaps, 0, x.numbers), dtype_, source, offset);
+  return {where(gaps, fill_, present.values),
+          [=, this, has_gaps = any(gaps),
+           is_taken = any((present.values == fill_) & logical_not(gaps))] {
+            present.verify();
+            has_gaps_ |= has_gaps.item<bool>();
+            is_taken_ |= is_taken.item<bool>();
+            if (!has_gaps_ || !is_taken_) return;
+            throw ArgumentError(fmt::format(
+                "cannot cast {} to {}: {} would be both a value and the mark of a missing one; "
+                "choose a wider --dtype",
+                in_quotes(source), dtype_name(dtype_),
+                values_text(full({}, fill_, {.dtype = dtype_}))));
+          }};
 }
 
 std::optional<Array> FillingCast::fill_value() const {

@@ -20,7 +20,7 @@ struct Measure {
 /// Local.
 std::string why_other_measure(const Measure& a, const Measure& b);
 
-/// Collective. Compares them a region at a time. A missing value equals only another.
+/// Collective. A missing value equals only another.
 std::string why_other_values(const Input& a, const Input& b);
 
 /// Collective. Whether their attributes have the same values, but for `_FillValue`.

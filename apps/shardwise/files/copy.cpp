@@ -11,13 +11,13 @@ class Copy final : public FileCommand {
     arguments.positional("DST", &destination_, "FILE:/path, FILE.npy, or FILE to keep the path",
                          Arguments::Need::required);
     options_.declare(arguments);
-    options_.stream.input.declare_join_axis(arguments);
+    options_.input.declare_join_axis(arguments);
     arguments.examples(
         "  shardwise copy 'vis.h5:/v[:, 300:1100]' band.h5 --gzip 4 --dtype complex64");
   }
 
   Status run(const Session& session) override {
-    const Input source(session.comm(), source_, options_.stream.input);
+    const Input source(session.comm(), source_, options_.input);
     FilesRead files;
     files.add(source);
     source.require_sensible_size();

@@ -44,7 +44,8 @@ void take_file_attributes(Output& output, const File& source, std::vector<std::s
 void CopyOptions::declare(Arguments& arguments) {
   output.declare(arguments);
   storage.declare(arguments);
-  stream.declare(arguments);
+  input.declare(arguments);
+  input.declare_block(arguments);
 }
 
 Written write_copy(const Session& session, const std::string& destination,
@@ -74,8 +75,8 @@ Written write_copy(const Session& session, const std::string& destination,
   stored.take_attributes(source.variables[0].naming_keys());
   for (const auto& [key, text] : labels.attributes) output.file().set_attribute(name, key, text);
   take_file_attributes(output, array.first().file(), std::move(except_of_file));
-  stored.fill(options.stream);
-  given.apply(output, options.stream.input);
+  stored.fill();
+  given.apply(output, options.input);
   output.file().commit();
 
   return {Json::object({{"file", output.file_name()},

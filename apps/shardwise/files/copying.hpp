@@ -14,7 +14,7 @@ namespace shardwise::command {
 struct CopyOptions {
   OutputOptions output;
   StorageOptions storage;
-  StreamOptions stream;
+  InputOptions input;
 
   void declare(Arguments& arguments);
 };

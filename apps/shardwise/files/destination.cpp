@@ -102,23 +102,23 @@ void Destination::take_attributes(std::vector<std::string> except) {
   }
 }
 
-Extents Destination::grain(const Sweep& sweep) const {
-  return whole_chunks_ ? *chunks_ : run_within(chunks_.value_or(extents_), long_run(sweep.block()));
+Extents Destination::grain() const {
+  return whole_chunks_
+             ? *chunks_
+             : run_within(chunks_.value_or(extents_), long_run(block_of(source_.first())));
 }
 
-void Destination::expect_pieces(Sweep& sweep) {
+void Destination::expect_pieces() {
   if (source_.count() == 1 || volume(extents_) == 0) return;
   const int axis = source_.axis();
-  const double visits = static_cast<double>(source_.count()) *
-                        static_cast<double>(grain(sweep)[axis]) /
+  const double visits = static_cast<double>(source_.count()) * static_cast<double>(grain()[axis]) /
                         static_cast<double>(extents_[axis]);
   if (visits <= most_visits_per_chunk) return;
-  gathered_.emplace(session_.comm(), extents_, dtype_, grain(sweep), sweep.block(),
+  gathered_.emplace(session_.comm(), extents_, dtype_, grain(), block_of(source_.first()),
                     output_.folder());
-  sweep.add_work(volume(extents_));
 }
 
-Array Destination::to_stored(const Input& source, const Array& stored, const Extents& offset) {
+Cast Destination::to_stored(const Input& source, const Array& stored, const Extents& offset) {
   if (!unpacks_) return checked_cast(stored, dtype_, source.text(), offset);
   const ExactValues values = source.values_of(stored);
   if (filling_) return filling_->cast(values, source.text(), offset);
@@ -129,7 +129,7 @@ Array Destination::to_stored(const Input& source, const Array& stored, const Ext
                       source.text(), offset);
 }
 
-void Destination::fill_from(Sweep& sweep, const Input& piece, const Extents& offset) {
+void Destination::fill_from(const Input& piece, const Extents& offset) {
   may_have_gaps_ |=
       piece.packing() && (!piece.packing()->missing.empty() || piece.packing()->valid_min ||
                           piece.packing()->valid_max || is_inexact(piece.stored_dtype()));
@@ -139,35 +139,39 @@ void Destination::fill_from(Sweep& sweep, const Input& piece, const Extents& off
     std::ranges::transform(in_piece, region.offset, in_piece.begin(), std::plus());
     Extents place = offset;
     std::ranges::transform(place, in_piece, place.begin(), std::plus());
-    const Array cast = to_stored(piece, values, in_piece);
-    gathered_ ? gathered_->put(cast, place) : output_.file().write_region(name_, cast, place);
+    SharedPasses one_pass;
+    const Cast cast = to_stored(piece, values, in_piece);
+    gathered_ ? gathered_->put(cast.values, place)
+              : output_.file().write_region(name_, cast.values, place);
+    one_pass.finish();
+    cast.verify();
   };
   if (gathered_) {
-    return sweep.pass(piece.text(), piece.extents(), piece.grain(sweep.block()),
-                      [&](const Region& region) { store(region, piece.read_stored(region)); });
+    const std::int64_t block = block_of(piece);
+    return sweep(session_.comm(), piece.text(), piece.extents(), piece.grain(block), block,
+                 [&](const Region& region) { store(region, piece.read_stored(region)); });
   }
-  const Counterpart target{grain(sweep), whole_chunks_, output_.folder()};
+  const Counterpart target{grain(), whole_chunks_, output_.folder()};
   const int axis = source_.axis();
   const std::int64_t begun = output_.is_zarr() && chunks_ ? offset[axis] % (*chunks_)[axis] : 0;
-  if (begun == 0) return sweep.pass(piece.text(), piece, target, store);
+  if (begun == 0) return take_beside(piece, target, store);
   // The files that the last piece began are finished first, so that all others are written whole.
   const std::int64_t extent = piece.extents()[axis];
   const std::int64_t head = std::min(target.grain[axis] - begun, extent);
-  sweep.pass(piece.text(), piece.part(axis, {.count = head}), target, store);
+  take_beside(piece.part(axis, {.count = head}), target, store);
   start[axis] = head;
-  sweep.pass(piece.text(), piece.part(axis, {.start = head, .count = extent - head}), target,
-             store);
+  take_beside(piece.part(axis, {.start = head, .count = extent - head}), target, store);
 }
 
-void Destination::fill(const StreamOptions& options) {
-  Sweep sweep(session_, options, static_cast<double>(volume(extents_)));
-  expect_pieces(sweep);
-  source_.for_each(
-      [&](const Input& piece, const Extents& offset) { fill_from(sweep, piece, offset); });
+void Destination::fill() {
+  const Progress progress(session_.comm());
+  expect_pieces();
+  source_.for_each([&](const Input& piece, const Extents& offset) { fill_from(piece, offset); });
   if (gathered_) {
-    sweep.pass("writing", extents_, grain(sweep), [&](const Region& region) {
-      output_.file().write_region(name_, gathered_->get(region), region.offset);
-    });
+    sweep(session_.comm(), "writing", extents_, grain(), block_of(source_.first()),
+          [&](const Region& region) {
+            output_.file().write_region(name_, gathered_->get(region), region.offset);
+          });
   }
   mark_missing_values();
 }

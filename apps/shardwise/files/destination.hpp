@@ -1,4 +1,4 @@
-// A dataset that is filled from others, a region at a time.
+// A dataset that is filled from others.
 #pragma once
 
 #include <optional>
@@ -27,7 +27,7 @@ class Destination {
   /// that it cannot.
   void take_attributes(std::vector<std::string> except);
   /// Stores all the values. Throws ArgumentError if the dtype cannot hold one.
-  void fill(const StreamOptions& options);
+  void fill();
 
   DType dtype() const { return dtype_; }
 
@@ -35,13 +35,13 @@ class Destination {
   void declare(WriteOptions write);
   /// Where many pieces meet in each chunk, the values wait in a temporary copy, so that a chunk is
   /// written once.
-  void expect_pieces(Sweep& sweep);
-  void fill_from(Sweep& sweep, const Input& piece, const Extents& offset);
-  Array to_stored(const Input& source, const Array& stored, const Extents& offset);
+  void expect_pieces();
+  void fill_from(const Input& piece, const Extents& offset);
+  Cast to_stored(const Input& source, const Array& stored, const Extents& offset);
   void mark_missing_values();
   void check_room(bool is_compressed) const;
   /// The extents of the smallest box that is written at full speed.
-  Extents grain(const Sweep& sweep) const;
+  Extents grain() const;
   double bytes_in(const Extents& box) const;
 
   const Session& session_;

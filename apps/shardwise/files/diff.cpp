@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <limits>
 
 #include "files/input.hpp"
@@ -11,7 +10,6 @@
 #include "files/streaming.hpp"
 #include "frame/display.hpp"
 #include "frame/dtype_kind.hpp"
-#include "frame/ranks.hpp"
 #include "frame/text.hpp"
 #include "subcommands.hpp"
 
@@ -27,38 +25,8 @@ Array distance_between(const Array& a, const Array& b) {
   constexpr std::int64_t half = std::int64_t{1} << 32;
   const Array x = a.dtype() == uint64 ? a : a.astype(int64);
   const Array y = b.dtype() == uint64 ? b : b.astype(int64);
-  return abs((widened(floor_divide(x, half)) - widened(floor_divide(y, half))) * half +
-             (widened(x % half) - widened(y % half)));
-}
-
-// The flat indices at which `condition` holds.
-Extents places_of(const Array& condition) {
-  const std::span<const bool> flags = condition.data<bool>();
-  Extents places;
-  for (std::size_t i = 0; i < flags.size(); ++i) {
-    if (!flags[i]) {
-      const void* next = std::memchr(&flags[i], 1, flags.size() - i);
-      if (next == nullptr) break;
-      i = static_cast<const bool*>(next) - flags.data();
-    }
-    places.push_back(static_cast<std::int64_t>(i));
-  }
-  return places;
-}
-
-Array elements_at(const Array& x, const Extents& places) {
-  return with_widest_type(x.dtype(), [&]<class T>(T) {
-    const Array wide = x.astype(dtype_of<T>());
-    const std::span<const T> all = wide.data<T>();
-    std::vector<T> taken(places.size());
-    for (std::size_t i = 0; i < places.size(); ++i) taken[i] = all[places[i]];
-    return array(std::move(taken));
-  });
-}
-
-ExactValues elements_at(const ExactValues& x, const Extents& places) {
-  if (!x.missing.has_value()) return {elements_at(x.numbers.local(), places)};
-  return {elements_at(x.numbers.local(), places), elements_at(x.missing.local(), places) != 0};
+  return abs((widened(x >> 32) - widened(y >> 32)) * half +
+             (widened(x & (half - 1)) - widened(y & (half - 1))));
 }
 
 struct Tolerance {
@@ -66,72 +34,40 @@ struct Tolerance {
   double absolute = 0;
 };
 
-// What this rank has found. Nothing is sent until the end.
-class Differences {
- public:
-  Differences(Extents extents, Tolerance tolerance)
-      : extents_(std::move(extents)), tolerance_(tolerance) {}
+/// How far apart the values are where they do not agree, and -1 elsewhere.
+Array badness_of(const ExactValues& a, const ExactValues& b, const Tolerance& tolerance) {
+  const Array has_gap = a.gaps() | b.gaps();
+  const Array distance = distance_between(a.numbers, b.numbers);
+  Array is_near = a.numbers == b.numbers;
+  if (tolerance.relative > 0 || tolerance.absolute > 0) {
+    const Array allowed = tolerance.absolute + tolerance.relative * abs(widened(b.numbers));
+    is_near = is_near | ((distance <= allowed) & isfinite(b.numbers));
+  }
+  // A NaN against a number is as bad as can be.
+  constexpr double unbounded = std::numeric_limits<double>::infinity();
+  return where(where(has_gap, a.gaps() & b.gaps(), is_near), -1.0,
+               where(has_gap | isnan(distance), unbounded, distance));
+}
 
-  void add(const ExactValues& split_a, const ExactValues& split_b, const Region& region) {
-    // Most values are equal as a rule, so the rest of the work is done on the others alone.
-    Array unequal = split_a.numbers.local() != split_b.numbers.local();
-    for (const ExactValues* side : {&split_a, &split_b}) {
-      if (side->missing.has_value()) unequal = unequal | side->missing.local();
-    }
-    const Extents places = places_of(unequal);
-    if (places.empty()) return;
-    const ExactValues a = elements_at(split_a, places);
-    const ExactValues b = elements_at(split_b, places);
-    const Array distance = where(a.gaps() | b.gaps(), std::numeric_limits<double>::quiet_NaN(),
-                                 distance_between(a.numbers, b.numbers));
-    Array agree = a.gaps() & b.gaps();
-    if (tolerance_.relative > 0 || tolerance_.absolute > 0) {
-      const Array allowed = tolerance_.absolute + tolerance_.relative * abs(widened(b.numbers));
-      agree = agree | ((distance <= allowed) & isfinite(b.numbers));
-    }
-    // A NaN against a number is as bad as can be.
-    constexpr double unbounded = std::numeric_limits<double>::infinity();
-    const Array badness = where(agree, -1.0, where(isnan(distance), unbounded, distance));
-    const std::span<const double> values = badness.data<double>();
-    count_ += std::ranges::count_if(values, [](double value) { return value >= 0; });
-    const auto worst = max(badness).item<double>();
-    if (worst < 0 || worst < worst_) return;
-    const std::int64_t place = places[std::ranges::find(values, worst) - values.begin()];
-    const std::int64_t index = index_in_whole(place, split_a.numbers, region);
-    if (worst > worst_ || index < worst_index_) worst_index_ = index;
-    worst_ = worst;
+struct Differences {
+  /// Collective. Takes in a region of the arrays.
+  void add(const Array& badness, const Region& region) {
+    SharedPasses one_pass;
+    const Array differing = count_nonzero(badness >= 0);
+    const Array largest = max(badness);
+    const Array first = argmax(badness);
+    one_pass.finish();
+    count += differing.item<std::int64_t>();
+    const auto own = largest.item<double>();
+    const Extents own_place = place_in(region.extents, first.item<std::int64_t>(), region.offset);
+    if (own < worst || (own == worst && own_place > place)) return;
+    worst = own;
+    place = own_place;
   }
 
-  /// Collective.
-  std::int64_t total(const Communicator& comm) const { return over_ranks(comm, count_, Op::sum); }
-
-  /// Collective. The first place, in C order, of the largest difference.
-  Extents worst_place(const Communicator& comm) const {
-    const bool is_mine = worst_ == over_ranks(comm, worst_, Op::max);
-    const std::int64_t index = over_ranks(comm, is_mine ? worst_index_ : volume(extents_), Op::min);
-    return place_in(extents_, index, Extents(extents_.size()));
-  }
-
- private:
-  std::int64_t index_in_whole(std::int64_t local_index, const Array& x,
-                              const Region& region) const {
-    const Shape shard = x.local_shape();
-    const Extents shard_offset = x.local_offset();
-    std::int64_t index = 0;
-    std::int64_t stride = 1;
-    for (int axis = x.ndim() - 1; axis >= 0; --axis) {
-      index += stride * (region.offset[axis] + shard_offset[axis] + local_index % shard[axis]);
-      local_index /= shard[axis];
-      stride *= extents_[axis];
-    }
-    return index;
-  }
-
-  Extents extents_;
-  Tolerance tolerance_;
-  std::int64_t count_ = 0;
-  double worst_ = -1;
-  std::int64_t worst_index_ = 0;
+  std::int64_t count = 0;
+  double worst = -1;
+  Extents place = {};  ///< The first, in C order, of the largest difference.
 };
 
 Array read_one(const Input& input, const Extents& place) {
@@ -154,7 +90,8 @@ class Diff final : public FileCommand {
     arguments.option("--rtol", "X", &tolerance_.relative, "Relative tolerance (default: 0)");
     arguments.option("--atol", "X", &tolerance_.absolute, "Absolute tolerance (default: 0)");
     options_.declare(arguments);
-    options_.input.declare_join_axis(arguments);
+    options_.declare_block(arguments);
+    options_.declare_join_axis(arguments);
     arguments.examples(
         "Values agree when |a - b| <= atol + rtol * |b|, or both are missing or NaN. The exit\n"
         "status is 0 if all agree, and 1 if some or the shapes differ.");
@@ -167,8 +104,8 @@ class Diff final : public FileCommand {
             fmt::format("diff: a tolerance is finite and 0 or more, not {}", bound));
       }
     }
-    Input a(session.comm(), first_, options_.input);
-    Input b(session.comm(), second_, options_.input);
+    Input a(session.comm(), first_, options_);
+    Input b(session.comm(), second_, options_);
     a.unpack_as_precisely_as(b);
     b.unpack_as_precisely_as(a);
     const bool same_shape = a.extents() == b.extents();
@@ -186,13 +123,11 @@ class Diff final : public FileCommand {
 
     for (const Input* side : {&a, &b}) side->require_sensible_size();
     const Differences differences = compare(session, a, b);
-    // Every rank holds the whole of a 0-d array.
-    const std::int64_t count =
-        differences.total(session.comm()) / (a.extents().empty() ? session.comm().size() : 1);
+    const std::int64_t count = differences.count;
     document.set("differing", count);
     std::string text = fmt::format("{} of {} values differ\n", count, a.size());
     if (count > 0) {
-      const Extents place = differences.worst_place(session.comm());
+      const Extents& place = differences.place;
       const Array x = read_one(a, place);
       const Array y = read_one(b, place);
       const auto distance = distance_between(x, y).item<double>();
@@ -208,13 +143,14 @@ class Diff final : public FileCommand {
   }
 
   Differences compare(const Session& session, const Input& a, const Input& b) const {
-    Differences differences(a.extents(), tolerance_);
-    Sweep sweep(session, options_, static_cast<double>(a.size()));
-    const Extents grain = b.grain(sweep.block());
-    const Counterpart reference{grain, volume(grain) > volume(a.grain(sweep.block())),
+    const Progress progress(session.comm());
+    Differences differences;
+    const Extents grain = b.grain(block_of(b));
+    const Counterpart reference{grain, volume(grain) > volume(a.grain(block_of(a))),
                                 temporary_folder()};
-    sweep.pass("comparing", a, reference, [&](const Region& region, const Array& x) {
-      differences.add(a.values_of(x), b.values_of(b.read_stored(region)), region);
+    take_beside(a, reference, [&](const Region& region, const Array& x) {
+      const Array y = is_streamed(x) ? b.stream_stored() : b.read_stored(region);
+      differences.add(badness_of(a.values_of(x), b.values_of(y), tolerance_), region);
     });
     return differences;
   }
@@ -222,7 +158,7 @@ class Diff final : public FileCommand {
   std::string first_;
   std::string second_;
   Tolerance tolerance_;
-  StreamOptions options_;
+  InputOptions options_;
 };
 
 }  // namespace

@@ -71,12 +71,22 @@ Selection to_selection(const std::vector<AxisCut>& cuts) {
   return selectors;
 }
 
+Array element_at(const Array& x, std::int64_t flat) {
+  const Shape shape = x.shape();
+  const Extents index = place_in({shape.begin(), shape.end()}, flat, Extents(shape.size()));
+  return x.slice(std::vector<Selector>(index.begin(), index.end())).copy();
+}
+
 void InputOptions::declare(Arguments& arguments) {
   arguments.flag("--unpack", unpack,
                  "Apply netCDF's scale, offset and missing values to any input");
   arguments.flag("--no-unpack", no_unpack, "Take the numbers of inputs as they are stored");
   arguments.flag("--allow-external", allow_external,
                  "Read external storage outside an input's folder");
+}
+
+void InputOptions::declare_block(Arguments& arguments) {
+  arguments.option("--block", "N", &block, "Stream the inputs in tiles of about this many values");
 }
 
 void InputOptions::declare_join_axis(Arguments& arguments) {
@@ -248,18 +258,41 @@ void Input::require_sensible_size() const {
       is_hollow ? ", though its file holds only " + format_bytes(held) : ""));
 }
 
+ReadOptions Input::reading(const std::vector<AxisCut>& cuts) const {
+  if (options_.block && (*options_.block < 1 || *options_.block > std::int64_t{1} << 40))
+    throw ArgumentError(fmt::format("--block takes 1 to 2^40 values, not {}", *options_.block));
+  return {.device = options_.device,
+          .selection = to_selection(cuts),
+          .allow_external = options_.allow_external,
+          .unpack = options_.unpacking(),
+          .join_axis = options_.join_axis,
+          .tile = options_.block};
+}
+
 Array Input::read(std::optional<int> axis) const {
-  return read(Region{.offset = Extents(extents_.size()), .extents = extents_, .axis = axis});
+  ReadOptions how = reading(cuts_);
+  how.axis = axis;
+  return file_->read(stored_.name, how);
 }
 
-Array Input::read(const Split& split) const {
-  return read(Region{.offset = Extents(extents_.size()), .extents = extents_, .split = split});
+Array Input::read(const Split& split, bool streamed) const {
+  ReadOptions how = reading(cuts_);
+  how.split = split;
+  how.streamed = streamed;
+  return file_->read(stored_.name, how);
 }
 
-Array Input::read(const Region& region) const { return read(region, options_.unpacking()); }
+Array Input::stream() const {
+  ReadOptions how = reading(cuts_);
+  how.streamed = true;
+  return file_->read(stored_.name, how);
+}
 
-Array Input::read_stored(const Region& region) const {
-  return packing() ? read(region, false) : read(region);
+Array Input::stream_stored() const {
+  ReadOptions how = reading(cuts_);
+  how.streamed = true;
+  if (packing()) how.unpack = false;
+  return file_->read(stored_.name, how);
 }
 
 void Input::unpack_as_precisely_as(const Input& other) {
@@ -279,7 +312,7 @@ ExactValues Input::values_of(const Array& stored) const {
   return {stored.astype(packing()->numbers), isnan(values)};
 }
 
-Array Input::read(const Region& region, std::optional<bool> unpack) const {
+Array Input::read_stored(const Region& region) const {
   std::vector<AxisCut> cuts = cuts_;
   std::size_t kept = 0;
   for (AxisCut& cut : cuts) {
@@ -287,14 +320,11 @@ Array Input::read(const Region& region, std::optional<bool> unpack) const {
     cut.start += region.offset[kept] * cut.step;
     cut.count = region.extents[kept++];
   }
-  return file_->read(stored_.name, {.device = options_.device,
-                                    .axis = region.axis,
-                                    .partition = region.partition,
-                                    .selection = to_selection(cuts),
-                                    .allow_external = options_.allow_external,
-                                    .unpack = unpack,
-                                    .join_axis = options_.join_axis,
-                                    .split = region.split});
+  ReadOptions how = reading(cuts);
+  how.axis = region.axis;
+  how.partition = region.partition;
+  if (packing()) how.unpack = false;
+  return file_->read(stored_.name, how);
 }
 
 }  // namespace shardwise::command

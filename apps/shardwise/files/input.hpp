@@ -23,15 +23,22 @@ inline std::vector<AxisCut> whole_cuts(const Extents& extents) {
   return resolve_selection({}, extents);
 }
 
+/// Collective. The element that comes so far on in C order.
+Array element_at(const Array& x, std::int64_t flat);
+
 struct InputOptions {
   bool unpack = false;
   bool no_unpack = false;
   bool allow_external = false;
   std::optional<int> join_axis = {};
   std::optional<Device> device = {};
+  /// The values in a tile of a streamed array.
+  std::optional<std::int64_t> block = {};
 
   /// Adds --unpack, --no-unpack and --allow-external.
   void declare(Arguments& arguments);
+  /// Adds --block.
+  void declare_block(Arguments& arguments);
   /// Adds --join-axis.
   void declare_join_axis(Arguments& arguments);
   /// For ReadOptions. Throws ArgumentError if both flags are given.
@@ -119,9 +126,11 @@ class Input {
 
   /// Collective. Split along `axis`, or whole on every rank without one or for a 0-d array.
   Array read(std::optional<int> axis) const;
-  Array read(const Split& split) const;
-  Array read(const Region& region) const;
-  /// Collective. The same before unpacking.
+  Array read(const Split& split, bool streamed) const;
+  /// Collective. As a streamed array that is split along its first axis.
+  Array stream() const;
+  /// Collective. These two are before unpacking.
+  Array stream_stored() const;
   Array read_stored(const Region& region) const;
   /// Matched. What the result of read_stored() stands for.
   ExactValues values_of(const Array& stored) const;
@@ -130,7 +139,7 @@ class Input {
   void unpack_as_precisely_as(const Input& other);
 
  private:
-  Array read(const Region& region, std::optional<bool> unpack) const;
+  ReadOptions reading(const std::vector<AxisCut>& cuts) const;
   void require_readable() const;
   void select(std::vector<AxisCut> cuts);
 

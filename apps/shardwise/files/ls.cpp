@@ -129,7 +129,7 @@ class Ls final : public FileCommand {
     Json listed = Json::array();
     std::string text;
     {
-      Progress progress(session);
+      Progress progress(session.comm());
       for (const EntryInfo& entry : entries) {
         progress.update(entry.name, static_cast<double>(&entry - entries.data()),
                         static_cast<double>(entries.size()));

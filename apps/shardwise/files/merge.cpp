@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <shardwise/streaming.hpp>
 
 #include <algorithm>
 #include <filesystem>
@@ -154,7 +155,7 @@ class Merge final : public FileCommand {
     if (words_.empty()) throw ArgumentError("merge: give the sources, and then the destination");
     std::vector<ArrayName> pieces = expand_sources(comm, words_, dataset_);
     if (!keep_order_) sort_naturally(pieces);
-    const Input first(comm, pieces.front(), options_.stream.input);
+    const Input first(comm, pieces.front(), options_.input);
     refuse_to_replace_a_source(comm, output, pieces, first.own_name());
 
     Whole whole(first, axis_, options_.storage.dtype.has_value());
@@ -162,11 +163,11 @@ class Merge final : public FileCommand {
     FilesRead files;
     std::set<Extents> shapes;
     {
-      Progress progress(session);
+      Progress progress(session.comm());
       for (const ArrayName& name : pieces) {
         progress.update(name.file, static_cast<double>(order.size()),
                         static_cast<double>(pieces.size()));
-        const Input piece = order.empty() ? first : Input(comm, name, options_.stream.input);
+        const Input piece = order.empty() ? first : Input(comm, name, options_.input);
         piece.require_sensible_size();
         if (!order.empty()) whole.add(piece);
         files.add(piece);
@@ -231,8 +232,7 @@ class Merge final : public FileCommand {
     if (!is_numbered && !is_written_alike) return;
     bool is_piece = is_numbered && target.path.empty();
     try {
-      const Input held(comm, expand_sources(comm, {output}, dataset_).front(),
-                       options_.stream.input);
+      const Input held(comm, expand_sources(comm, {output}, dataset_).front(), options_.input);
       is_piece = is_numbered || (held.extents() != whole && shapes.contains(held.extents()));
     } catch (const FileError&) {  // NOLINT(bugprone-empty-catch): then it holds no such array.
     }

@@ -183,7 +183,7 @@ class Placement::Arrival {
       Destination destination(place_.session_, output_, path_of(name), values,
                               {.keeps_chunks = false}, dimensions);
       destination.take_attributes(source_.variables[index].naming_keys());
-      destination.fill({});
+      destination.fill();
     } else {
       file.write(path_of(name), zeros({}, {.dtype = int32, .device = Device::cpu()}));
       file.copy_attributes(path_of(name), first.file(), first.stored().name, {"_FillValue"});

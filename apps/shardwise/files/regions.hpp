@@ -1,4 +1,4 @@
-// Cutting an array into pieces that fit in memory.
+// The regions in which an array goes into a temporary copy, and comes out of it.
 #pragma once
 
 #include <shardwise/partition.hpp>
@@ -7,7 +7,6 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
-#include <shardwise/communicator.hpp>
 #include <vector>
 
 namespace shardwise::command {
@@ -26,7 +25,6 @@ struct Region {
   Extents extents = {};
   std::optional<int> axis = {};
   std::optional<Partition> partition = {};
-  std::optional<Split> split = {};  ///< In place of those two.
 };
 
 /// Calls `visit` for disjoint regions that cover `extents`, with as long rows as can be. A rank's

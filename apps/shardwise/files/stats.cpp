@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <shardwise/manipulation.hpp>
 
 #include "files/input.hpp"
 #include "files/streaming.hpp"
@@ -19,30 +18,22 @@ namespace {
 constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
-std::int64_t count_true(const Array& condition) { return sum(condition).item<std::int64_t>(); }
-
-// What NumPy's nanmin, nanmax, nanmean and nanstd give, gathered a region at a time.
+// What NumPy's nanmin, nanmax, nanmean and nanstd give.
 class Summary {
  public:
-  void add(const Array& x) {
-    shardwise::Stats found = stats(x);
-    nans_ += found.nans.item<std::int64_t>();
-    if (std::isinf(found.min.item<double>()) || std::isinf(found.max.item<double>())) {
-      above_ += count_true(x == infinity);
-      below_ += count_true(x == -infinity);
-      found = stats(where(isinf(x), not_a_number, x));
+  explicit Summary(const Array& x) {
+    if (x.size() == 0) return;
+    all_ = stats(x);
+    nans_ = all_.nans.item<std::int64_t>();
+    if (std::isinf(all_.min.item<double>()) || std::isinf(all_.max.item<double>())) {
+      SharedPasses one_pass;
+      const Array above = count_nonzero(x == infinity);
+      const Array below = count_nonzero(x == -infinity);
+      all_ = stats(where(isinf(x), not_a_number, x));
+      one_pass.finish();
+      above_ = above.item<std::int64_t>();
+      below_ = below.item<std::int64_t>();
     }
-    if (found.count.item<std::int64_t>() == 0) return;
-    if (finite_ > 0) {
-      const auto both = [&](Array shardwise::Stats::*member) {
-        return stack({all_.*member, found.*member});
-      };
-      using S = shardwise::Stats;
-      found = merge({both(&S::count), both(&S::nans), both(&S::min), both(&S::max), both(&S::mean),
-                     both(&S::var)});
-    }
-    all_ = found;
-    evaluate({all_.nans, all_.min, all_.max, all_.mean, all_.var});
     finite_ = all_.count.item<std::int64_t>();
   }
 
@@ -110,28 +101,14 @@ std::string bar_chart(const Histogram& chart) {
   return table.text();
 }
 
-Array read_real_values(const Input& input, const Region& region) {
-  Array x = input.read(region);
-  if (kind_of(x.dtype()) == DTypeKind::complex) x = abs(x);
-  evaluate({x});  // Several passes follow, and none should unpack it again.
-  return x;
-}
-
-Histogram count_in_bins(const Input& input, const Summary& summary, int bins, Sweep& sweep) {
+Histogram count_in_bins(const Array& x, const Summary& summary, int bins) {
   const auto [low, high] = summary.finite_range();
   if (low == high) return {{low, high}, {summary.finite()}};
   // A power of two scales exactly, and keeps the width of the range and its inverse finite.
   const double scale = std::isinf(high - low) ? 0.5 : high - low < 0x1p-900 ? 0x1p200 : 1;
-  Histogram chart{.edges = linspace(low * scale, high * scale, bins + 1).to_vector<double>(),
-                  .counts = std::vector<std::int64_t>(bins)};
-  for (double& edge : chart.edges) edge /= scale;
-  const Array edges = array(chart.edges, {.device = Device::cpu()});
-  sweep.pass("histogram", input.extents(), input.grain(sweep.block()), [&](const Region& region) {
-    const Array counts = histogram(read_real_values(input, region), edges).counts;
-    std::ranges::transform(chart.counts, counts.to_vector<std::int64_t>(), chart.counts.begin(),
-                           std::plus());
-  });
-  return chart;
+  std::vector<double> edges = linspace(low * scale, high * scale, bins + 1).to_vector<double>();
+  for (double& edge : edges) edge /= scale;
+  return {edges, histogram(x, array(edges)).counts.to_vector<std::int64_t>()};
 }
 
 void report_summary(const Session& session, const Input& input, const Summary& summary,
@@ -172,31 +149,31 @@ class Stats final : public FileCommand {
     arguments.option("--bins", "N", &bins_,
                      "Bins of the histogram (default: 20); 0 saves its pass over the file");
     options_.declare(arguments);
-    options_.input.declare_join_axis(arguments);
+    options_.declare_block(arguments);
+    options_.declare_join_axis(arguments);
   }
 
   Status run(const Session& session) override {
     if (bins_ < 0 || bins_ > 1000000) {
       throw ArgumentError(fmt::format("stats: --bins takes 0 to 1000000, not {}", bins_));
     }
-    const Input input(session.comm(), name_, options_.input);
+    const Input input(session.comm(), name_, options_);
     input.require_sensible_size();
-    Summary summary;
+    std::optional<Progress> progress(session.comm());
+    Array x = input.stream();
+    if (kind_of(x.dtype()) == DTypeKind::complex) x = abs(x);
+    const Summary summary(x);
     std::optional<Histogram> chart;
-    {
-      Sweep sweep(session, options_, static_cast<double>(input.size()) * (bins_ > 0 ? 2 : 1));
-      sweep.pass("moments", input.extents(), input.grain(sweep.block()),
-                 [&](const Region& region) { summary.add(read_real_values(input, region)); });
-      if (bins_ > 0 && summary.finite() > 0)
-        chart = count_in_bins(input, summary, static_cast<int>(bins_), sweep);
-    }
+    if (bins_ > 0 && summary.finite() > 0)
+      chart = count_in_bins(x, summary, static_cast<int>(bins_));
+    progress.reset();
     report_summary(session, input, summary, chart);
     return Status::done;
   }
 
   std::string name_;
   std::int64_t bins_ = 20;
-  StreamOptions options_;
+  InputOptions options_;
 };
 
 }  // namespace

@@ -85,7 +85,8 @@ Json shape_json(const Shape& shape) {
 }
 
 Array whole_of(const Array& x) {
-  return (x.layout() == Layout::split ? x.communicator().all_gather(x) : x).to(Device::cpu());
+  return (x.layout() == Layout::split ? x.communicator().all_gather(x) : x.copy())
+      .to(Device::cpu());
 }
 
 std::string values_text(const Array& x) {

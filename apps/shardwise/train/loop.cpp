@@ -4,13 +4,13 @@
 #include <shardwise/creation.hpp>
 #include <shardwise/elementwise.hpp>
 #include <shardwise/reduction.hpp>
+#include <shardwise/streaming.hpp>
 
 #include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <numeric>
 
-#include "frame/progress.hpp"
 #include "frame/ranks.hpp"
 #include "train/minibatches.hpp"
 
@@ -28,7 +28,7 @@ class Loop {
         steps_an_epoch_(steps_an_epoch(run.settings, data)) {}
 
   std::optional<Score> run() {
-    progress_.emplace(session_);
+    progress_.emplace(session_.comm());
     bool stopped = false;
     while (!stopped && epoch() < run_.settings.epochs) stopped = !finish_epoch();
     std::optional<Score> reached;
@@ -114,7 +114,7 @@ class Loop {
     if (session_.json() || epoch() % ((run_.settings.epochs - 1) / lines_in_all + 1) != 0) return;
     progress_.reset();
     session_.report({}, line + '\n');
-    progress_.emplace(session_);
+    progress_.emplace(session_.comm());
   }
 
   void save() {

@@ -1,16 +1,14 @@
 #include "train/plot.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 #include <shardwise/error.hpp>
 
 #include <filesystem>
 #include <fstream>
-#include <random>
 #include <utility>
 
+#include "frame/picture_file.hpp"
 #include "frame/ranks.hpp"
-#include "frame/signals.hpp"
 #include "language/source.hpp"
 #include "train/curve.hpp"
 
@@ -37,7 +35,7 @@ void Plot::check() const {
     throw ArgumentError(
         fmt::format("--plot draws SVG, so end the name in .svg, unlike {}", in_quotes(path_)));
   }
-  write("", false);
+  write_picture(session_.comm(), path_, "", false);
 }
 
 bool Plot::is_drawn() const {
@@ -54,40 +52,11 @@ bool Plot::is_drawn() const {
 
 bool Plot::draw(const Checkpoint& run) const try {
   const char* loss = run.settings.classes ? "cross-entropy" : "mean squared error";
-  write(loss_curve(run.history, title_, data_, loss), true);
+  write_picture(session_.comm(), path_, loss_curve(run.history, title_, data_, loss), true);
   return true;
 } catch (const FileError& error) {
   session_.note(fmt::format("warning: {}", error.what()));
   return false;
-}
-
-// Rank 0 writes beside the file, and with `keep` renames the result onto it.
-void Plot::write(const std::string& text, bool keep) const {
-  session_.comm().collectively([&] {
-    if (session_.comm().rank() != 0) return;
-    std::error_code error;
-    const fs::path target = fs::weakly_canonical(path_, error);
-    const fs::file_status old = fs::status(target, error);
-    // A rename would take the place of a device, and get round the file's own permissions.
-    const bool is_replaceable =
-        target.has_filename() &&
-        (!fs::exists(old) || (fs::is_regular_file(old) && access(target.c_str(), W_OK) == 0));
-    if (is_replaceable) {
-      const fs::path partial =
-          target.parent_path() / fmt::format(".plot.shardwise-{:08x}", std::random_device()());
-      const Temporary removal(partial);
-      std::ofstream out(partial, std::ios::binary);
-      if (fs::exists(old)) fs::permissions(partial, old.permissions(), error);
-      out << text;
-      out.close();
-      error.clear();
-      if (out.good() && keep) fs::rename(partial, target, error);
-      if (out.good() && !error) return;
-    }
-    throw FileError(
-        fmt::format("cannot write {}; is it a file of yours, in a folder that has room for it?",
-                    in_quotes(path_)));
-  });
 }
 
 }  // namespace shardwise::command::train

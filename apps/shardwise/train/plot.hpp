@@ -22,8 +22,6 @@ class Plot {
   bool draw(const Checkpoint& run) const;
 
  private:
-  void write(const std::string& text, bool keep) const;
-
   const Session& session_;
   std::string path_;
   std::string title_;

@@ -8,7 +8,7 @@ endif()
 
 shardwise_add_layer(cpu
   control_groups.cpp cpu.cpp cursor.cpp evaluator.cpp elementwise.cpp headroom.cpp loop_nest.cpp memory.cpp
-  pages.cpp segments.cpp threads.cpp fused/schedule.cpp fused/stages.cpp reduce/unrolling.cpp
+  pages.cpp segments.cpp threads.cpp worker.cpp fused/schedule.cpp fused/stages.cpp reduce/unrolling.cpp
   reduce/reduction.cpp reduce/scheme.cpp  ${architecture}/instruction_sets.cpp)
 
 # The gathers and fills of cursor.cpp need the vectoriser too.

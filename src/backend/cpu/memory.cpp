@@ -8,6 +8,7 @@
 #include <bit>
 #include <cstdint>
 #include <cstdlib>
+#include <limits>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -186,6 +187,11 @@ class HostPool {
     return used_;
   }
 
+  std::size_t kept() {
+    const std::lock_guard lock(mutex_);
+    return kept_;
+  }
+
   void set_limit(std::optional<std::size_t> bytes) {
     const std::lock_guard lock(mutex_);
     limit_ = bytes;
@@ -245,6 +251,15 @@ void* cpu::allocate(std::size_t bytes) { return host_pool().allocate(bytes); }
 void cpu::release(void* memory, std::size_t bytes) noexcept { host_pool().release(memory, bytes); }
 
 void cpu::release_unused() { host_pool().release_unused(); }
+
+std::size_t cpu::bytes_in_use() { return host_pool().used(); }
+
+std::size_t cpu::share_of_memory() {
+  std::size_t left = std::numeric_limits<std::int64_t>::max() / 2;
+  if (const auto memory = memory_headroom()) left = memory->bytes / ranks_on_node;
+  if (const auto address = address_headroom()) left = std::min(left, address->bytes);
+  return left + host_pool().used() + host_pool().kept();
+}
 
 bool cpu::has_address_space(std::size_t bytes) {
   if (fits_address_space(bytes)) return true;

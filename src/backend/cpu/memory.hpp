@@ -12,6 +12,10 @@ namespace shardwise::backend::cpu {
 void* allocate(std::size_t bytes);
 void release(void* memory, std::size_t bytes) noexcept;
 void release_unused();
+/// What arrays hold just now.
+std::size_t bytes_in_use();
+/// What they hold, and this rank's share of what the machine and the job's limits have left.
+std::size_t share_of_memory();
 
 // For memory that does not come from the pool, such as another library's. Where it is short, these
 // first give back what the pool keeps. `user` is the subject of the error's sentence.

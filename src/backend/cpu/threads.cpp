@@ -51,12 +51,7 @@ class Team {
 
   void hire(int count) {
     if (hired_ >= count) return;
-    // New threads inherit the mask, so the caller's signals stay with the caller's threads.
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&all, fault);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
+    const cpu::SignalsBlocked blocked;
     try {
       for (int started = 0; hired_ < count && has_room(started + 1); ++hired_, ++started) {
         std::thread(&Team::serve, this, hired_ + 1, job_).detach();
@@ -64,7 +59,6 @@ class Team {
     } catch (const std::exception&) {
       thread_limit = hired_ + 1;  // The system has no more to give.
     }
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
   }
 
   void serve(int member, std::uint64_t seen) {
@@ -102,6 +96,15 @@ class Team {
 };
 
 }  // namespace
+
+cpu::SignalsBlocked::SignalsBlocked() {
+  sigset_t all;
+  sigfillset(&all);
+  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&all, fault);
+  pthread_sigmask(SIG_BLOCK, &all, &before_);
+}
+
+cpu::SignalsBlocked::~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 
 void set_cpu_threads(int count) { thread_limit = std::max(count, 1); }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <csignal>
 #include <cstddef>
 #include <cstdint>
 
@@ -13,6 +14,19 @@ namespace shardwise::backend::cpu {
 /// Called from inside such work, it stays on the calling thread.
 void share_out(std::int64_t count, std::int64_t elements,
                core::FunctionRef<void(std::int64_t begin, std::int64_t end)> work);
+
+/// Threads that start while it lives inherit its mask, so the caller's signals stay with the
+/// caller's threads.
+class SignalsBlocked {
+ public:
+  SignalsBlocked();
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+  ~SignalsBlocked();
+
+ private:
+  sigset_t before_{};
+};
 
 /// What a new thread may map: its stack, and the heap that malloc starts for it.
 std::size_t address_space_of_a_thread();

@@ -11,7 +11,7 @@ namespace {
 // Padding at the end of one release's struct would pass for a field of the next one's.
 static_assert(sizeof(shardwise_init_options) == 32 && sizeof(shardwise_wrap_options) == 32 &&
               sizeof(shardwise_halo_options) == 16 && sizeof(shardwise_reduce_options) == 32 &&
-              sizeof(shardwise_file_options) == 40 && sizeof(shardwise_write_options) == 56 &&
+              sizeof(shardwise_file_options) == 48 && sizeof(shardwise_write_options) == 56 &&
               sizeof(shardwise_read_options) == 16);
 static_assert(static_cast<int>(bool_) + 1 == SHARDWISE_BOOL &&
               static_cast<int>(float16) + 1 == SHARDWISE_FLOAT16 &&

@@ -15,7 +15,8 @@ namespace {
 
 File open_in_mode(const Communicator& comm, const char* path, int mode,
                   const shardwise_file_options& options) {
-  const TransferOptions transfer{.collective = options.collective != 0};
+  const TransferOptions transfer{.collective = options.collective != 0,
+                                 .background = options.background != 0};
   if (mode == SHARDWISE_FILE_UPDATE) {
     return File::update(comm, path, {.in_place = options.in_place != 0, .transfer = transfer});
   }

@@ -41,6 +41,7 @@ type, bind(c) :: file_options
   integer(c_int) :: in_place = 0, collective = 0
   integer(c_int64_t) :: allow_external = 0
   integer(c_int) :: unpack = 0, column_major = 1, has_join_axis = 0, join_axis = 0
+  integer(c_int64_t) :: background = 0
 end type
 
 type, bind(c) :: write_options

@@ -4,14 +4,15 @@
 !> datasets whose external storage names a file outside this file's folder. Without `unpack`, netCDF
 !> variables read as netCDF's readers give them; .false. gives the numbers as stored, and .true.
 !> applies netCDF's attributes to every dataset that has them. `join_axis` is the axis along which
-!> the files of a pattern are joined; without it, that is the unlimited one or else the last.
+!> the files of a pattern are joined; without it, that is the unlimited one or else the last. With
+!> `background`, a write returns once it holds a copy of the values, and sw_commit waits for them.
 subroutine sw_open(comm, path, mode, file, in_place, collective, stat, allow_external, unpack, &
-                   join_axis)
+                   join_axis, background)
   type(sw_comm), intent(in) :: comm
   character(*), intent(in) :: path
   integer, intent(in) :: mode
   type(sw_file), intent(out) :: file
-  logical, intent(in), optional :: in_place, collective, allow_external, unpack
+  logical, intent(in), optional :: in_place, collective, allow_external, unpack, background
   integer, intent(out), optional :: stat
   integer, intent(in), optional :: join_axis
   type(file_options) :: options
@@ -21,6 +22,7 @@ subroutine sw_open(comm, path, mode, file, in_place, collective, stat, allow_ext
   if (present(unpack)) options%unpack = merge(1, 2, unpack)
   options%has_join_axis = c_flag(present(join_axis))
   options%join_axis = c_axis(join_axis)
+  options%background = c_flag(background)
   file%comm = comm
   call finish(shardwise_file_open(comm%handle, c_text(path), mode, options, file%handle), stat)
 end subroutine

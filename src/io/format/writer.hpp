@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,7 @@
 #include "io/format/access.hpp"
 #include "io/format/reader.hpp"
 #include "io/transfer/outflow.hpp"
+#include "io/transfer/sink.hpp"
 #include "io/transfer/target.hpp"
 
 namespace shardwise::io {
@@ -67,6 +69,8 @@ class Writer {
   /// After begin(): tells the other ranks where the transaction writes.
   virtual void share(Steps& steps) = 0;
   virtual void store(Steps& steps, const Target& target, const Pieces& pieces) = 0;
+  /// It may be used in later edits too, while this Writer lives.
+  virtual std::unique_ptr<Sink> sink(Steps& steps, const Target& target) = 0;
   /// Rank r stores the whole of its `node` in `targets[r]`.
   virtual void store_per_rank(Steps& steps, const std::vector<Target>& targets,
                               const graph::NodePtr& node);

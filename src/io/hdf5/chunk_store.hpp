@@ -16,4 +16,8 @@ void store_chunked(Steps& steps, Session* editor, const Target& target, const Pi
 void store_chunked_per_rank(Steps& steps, Session* editor, const std::vector<Target>& targets,
                             const graph::NodePtr& node, const Outlet& outlet);
 
+/// `editor` gives that of the present edit.
+std::unique_ptr<Sink> chunked_sink(const Target& target, const Descriptor& output,
+                                   std::function<Session*()> editor);
+
 }  // namespace shardwise::io

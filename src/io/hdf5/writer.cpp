@@ -153,6 +153,12 @@ class Hdf5Writer final : public FileWriter {
                           through_hdf5);
   }
 
+  std::unique_ptr<Sink> sink(Steps& steps, const Target& target) override {
+    const Descriptor& output = outlet(steps).output;
+    if (target.chunks.empty()) return contiguous_sink(target, output);
+    return chunked_sink(target, output, [this] { return editor(); });
+  }
+
   void store_per_rank(Steps& steps, const std::vector<Target>& targets,
                       const graph::NodePtr& node) override {
     const Outlet to = outlet(steps);

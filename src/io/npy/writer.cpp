@@ -43,6 +43,10 @@ class NpyWriter final : public FileWriter {
     store_contiguous(steps, target, pieces, outlet(steps));
   }
 
+  std::unique_ptr<Sink> sink(Steps& steps, const Target& target) override {
+    return contiguous_sink(target, outlet(steps).output);
+  }
+
  private:
   bool has_array_ = false;
   std::string header_;  // Until it is written.

@@ -72,7 +72,7 @@ void check_options(comm::Call& call, const TransferOptions& options) {
   }
   for (const char* key : {"striping_unit", "cb_nodes", "cb_buffer_size"}) count_hint(options, key);
   call.with("collective", options.collective).with("hints", std::string_view(hints));
-  call.with("slab_bytes", options.slab_bytes.value_or(0));
+  call.with("slab_bytes", options.slab_bytes.value_or(0)).with("background", options.background);
 }
 
 }  // namespace

@@ -11,23 +11,28 @@ Steps::Steps(comm::Group& group, const char* operation, std::string label)
   call_.with("file", std::string_view(label_));
 }
 
-void Steps::attempt(Work work) {
-  if (failure_) return;
+void explaining_failures(const char* operation, const std::string& label, Steps::Work work) {
   const auto named = [&](std::string_view cause) {
-    const std::string prefix = fmt::format("{}: ", operation_);
+    const std::string prefix = fmt::format("{}: ", operation);
     return fmt::format("{}{}", cause.starts_with(prefix) ? "" : prefix, cause);
   };
   try {
     work();
   } catch (const Hdf5Error& error) {
-    const std::string cause = fmt::format("cannot use '{}': {}", label_, why_unopenable(error));
-    failure_ = std::make_exception_ptr(FileError(named(cause)));
+    throw FileError(named(fmt::format("cannot use '{}': {}", label, why_unopenable(error))));
   } catch (const FileError& error) {
-    failure_ = std::make_exception_ptr(FileError(error.cause(), named(error.what())));
+    throw FileError(error.cause(), named(error.what()));
   } catch (const ArgumentError& error) {
-    failure_ = std::make_exception_ptr(ArgumentError(error.cause(), named(error.what())));
+    throw ArgumentError(error.cause(), named(error.what()));
   } catch (const MemoryError& error) {
-    failure_ = std::make_exception_ptr(MemoryError(named(error.what())));
+    throw MemoryError(named(error.what()));
+  }
+}
+
+void Steps::attempt(Work work) {
+  if (failure_) return;
+  try {
+    explaining_failures(operation_, label_, work);
   } catch (...) {
     failure_ = std::current_exception();
   }

@@ -53,4 +53,7 @@ class Steps {
   profile::Operation profiled_{operation_};
 };
 
+/// Local. Runs `work`, and starts the message of what it throws with the operation.
+void explaining_failures(const char* operation, const std::string& label, Steps::Work work);
+
 }  // namespace shardwise::io

@@ -64,7 +64,26 @@ void stream_region(Steps& steps, const Target& target, const Pieces& pieces, boo
   stream_own(steps, pieces.node, own, Tiling(own, most), rounds, put);
 }
 
+class ContiguousSink final : public Sink {
+ public:
+  ContiguousSink(Target target, const Descriptor& output)
+      : target_(std::move(target)), output_(output) {}
+
+  void put(const core::Box& tile, const std::byte* values) override {
+    write_runs(output_, target_, tile, values);
+  }
+  void sync() override { output_.sync(); }
+
+ private:
+  Target target_;
+  const Descriptor& output_;
+};
+
 }  // namespace
+
+std::unique_ptr<Sink> contiguous_sink(const Target& target, const Descriptor& output) {
+  return std::make_unique<ContiguousSink>(target, output);
+}
 
 void store_contiguous(Steps& steps, const Target& target, const Pieces& pieces,
                       const Outlet& outlet) {

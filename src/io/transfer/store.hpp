@@ -3,10 +3,12 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 
 #include "io/disk/descriptor.hpp"
 #include "io/transfer/outflow.hpp"
+#include "io/transfer/sink.hpp"
 #include "io/transfer/target.hpp"
 
 namespace shardwise::io {
@@ -24,6 +26,7 @@ void store_contiguous(Steps& steps, const Target& target, const Pieces& pieces,
 /// The same through `write`, which all ranks call together, some perhaps with an empty box.
 void store_collectively(Steps& steps, const Target& target, const Pieces& pieces,
                         const Outlet& outlet, Consumer write);
+std::unique_ptr<Sink> contiguous_sink(const Target& target, const Descriptor& output);
 /// Local. `node` is the whole array.
 void store_own_contiguous(Steps& steps, const Target& target, const graph::NodePtr& node,
                           const Outlet& outlet);

@@ -73,14 +73,6 @@ core::Box whole_grains_in(const core::Box& region, const core::Dims& grain,
   return inner;
 }
 
-core::Slice slice_of(const core::Box& box) {
-  core::Slice slice;
-  for (std::size_t i = 0; i < box.extent.size(); ++i) {
-    slice.push_back({.start = box.offset[i], .count = box.extent[i]});
-  }
-  return slice;
-}
-
 std::vector<core::Box> surround(core::Box outer, const core::Box& inner) {
   if (is_empty(inner)) return {outer};
   std::vector<core::Box> sides;

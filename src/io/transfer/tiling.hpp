@@ -14,6 +14,7 @@ namespace shardwise::io {
 using core::divide_up;
 using core::is_empty;
 using core::no_box;
+using core::slice_of;
 using core::Tiling;
 
 /// One of `parts` shares of `box`, cut on multiples of `grain` along one axis.
@@ -28,7 +29,6 @@ void for_each_run(const core::Dims& shape, const core::Box& box,
 /// The part of `region` that is made of whole grains, of which the array's end cuts some short.
 core::Box whole_grains_in(const core::Box& region, const core::Dims& grain,
                           const core::Dims& shape);
-core::Slice slice_of(const core::Box& box);
 
 /// `outer` without `inner`, which is empty or lies in it.
 std::vector<core::Box> surround(core::Box outer, const core::Box& inner);

@@ -70,6 +70,24 @@ bool is_zarr_group(const Json& document) { return document.value("node_type", Js
 /// For each dimension its lengths, each with an array that has it.
 using Lengths = std::map<std::string, std::map<std::int64_t, std::string>>;
 
+class ZarrSink final : public Sink {
+ public:
+  ZarrSink(Folder& folder, const Target& target, ZarrLayout layout, std::string mention)
+      : folder_(folder),
+        is_number_(target.chunks.empty()),
+        chunks_(folder, zarr_key(target.name), std::move(layout), std::move(mention)) {}
+
+  void put(const core::Box& tile, const std::byte* values) override {
+    chunks_.write(is_number_ ? core::Box{} : tile, values);
+  }
+  void sync() override { folder_.sync(); }
+
+ private:
+  Folder& folder_;
+  bool is_number_;
+  ZarrChunks chunks_;
+};
+
 class ZarrWriter final : public Writer {
  public:
   using Writer::Writer;
@@ -242,38 +260,41 @@ class ZarrWriter final : public Writer {
     if (!folder_) folder_.emplace(working_path_, access_.place);
   }
 
-  void store(Steps& steps, const Target& target, const Pieces& pieces) override {
+  std::unique_ptr<Sink> sink(Steps& steps, const Target& target) override {
     join(steps);
-    std::optional<ZarrChunks> chunks;
+    std::unique_ptr<Sink> chunks;
     steps.together([&] {
-      chunks.emplace(*folder_, zarr_key(target.name), layout_in(target), mention(target.name));
+      chunks =
+          std::make_unique<ZarrSink>(*folder_, target, layout_in(target), mention(target.name));
     });
+    return chunks;
+  }
+
+  void store(Steps& steps, const Target& target, const Pieces& pieces) override {
+    const std::unique_ptr<Sink> chunks = sink(steps, target);
     const core::Dims grain = target.chunks.empty() ? core::Dims{1} : target.chunks;
     const std::int64_t slab = chunk_slab_bytes(
         steps, core::volume(grain) * core::width_of(target.dtype), access_.transfer.slab_bytes);
     const Tiling tiles(pieces.region, grain,
                        shared_tile_size(steps, pieces.region, target.dtype, slab));
-    stream_moved(
-        steps, pieces, tiles, steps.size(), [&](const core::Box& tile, const std::byte* values) {
-          if (values == nullptr) return;
-          steps.attempt([&] { chunks->write(target.chunks.empty() ? core::Box{} : tile, values); });
-        });
+    stream_moved(steps, pieces, tiles, steps.size(),
+                 [&](const core::Box& tile, const std::byte* values) {
+                   if (values == nullptr) return;
+                   steps.attempt([&] { chunks->put(tile, values); });
+                 });
   }
 
   void store_per_rank(Steps& steps, const std::vector<Target>& targets,
                       const graph::NodePtr& node) override {
-    join(steps);
     const Target& own = targets[steps.rank()];
-    std::optional<ZarrChunks> chunks;
-    steps.together(
-        [&] { chunks.emplace(*folder_, zarr_key(own.name), layout_in(own), mention(own.name)); });
+    const std::unique_ptr<Sink> chunks = sink(steps, own);
     const core::Box box = core::whole_box(own.shape);
     const std::int64_t slab =
         chunk_slab_bytes(steps, own.chunk_bytes(), access_.transfer.slab_bytes);
     const Tiling tiles(box, own.chunks, slab / core::width_of(own.dtype));
     stream_own(steps, node, box, tiles, tiles.count(),
                [&](const core::Box& tile, const std::byte* values) {
-                 if (values != nullptr) steps.attempt([&] { chunks->write(tile, values); });
+                 if (values != nullptr) steps.attempt([&] { chunks->put(tile, values); });
                });
   }
 

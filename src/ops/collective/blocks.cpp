@@ -53,6 +53,10 @@ Array ops::own_piece(const Communicator& comm, const Array& x) {
 
 Array Array::local() const {
   if (layout() != Layout::split) return *this;
+  if (arrays::streamed_values(*this) != nullptr) {
+    return arrays::make_array(arrays::values_of("local", *this).node,
+                              Distribution::per_rank(communicator()));
+  }
   return ops::relabelled("local", *this, Distribution::per_rank(communicator()));
 }
 

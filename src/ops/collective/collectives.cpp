@@ -14,6 +14,7 @@
 #include "ops/align.hpp"
 #include "ops/collective/blocks.hpp"
 #include "ops/range_along.hpp"
+#include "stream/streamed.hpp"
 
 namespace shardwise {
 namespace {
@@ -102,6 +103,8 @@ Array blocks_returned(const Communicator& comm, const Backward& back, int axis,
 /// `to` gives the new distribution, under the agreement.
 template <class Choose>
 Array redistributed(const Array& x, const Communicator& comm, Choose to) {
+  if (stream::is_streamed(x) && stream::limits_of({&x, 1}).comm == comm)
+    return stream::make_streamed(stream::own_source(x), to(arrays::peek("redistribute", x)));
   const auto call = [comm, to](const Array& given) {
     arrays::Distribution split;
     graph::NodePtr block =

@@ -96,7 +96,7 @@ struct ShardOperation::Impl {
       nodes.push_back(ops::aligned(name, *field, distribution, shape));
     }
     for (const Array& parameter : inputs.subspan(field_count)) {
-      const arrays::Handle& x = arrays::peek(name, parameter);
+      const arrays::Handle& x = arrays::handle_of(name, parameter);
       const bool is_alone_split = x.distribution.is_split() && !distribution.is_split();
       nodes.push_back(ops::on_every_rank(name, x, is_alone_split ? x.distribution : distribution));
       if (x.distribution.layout() == Layout::per_rank && !distribution.is_split()) {

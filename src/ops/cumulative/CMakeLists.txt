@@ -1,1 +1,1 @@
-shardwise_add_layer(cumulative cumulative.cpp)
+shardwise_add_layer(cumulative cumulative.cpp streamed_scan.cpp)

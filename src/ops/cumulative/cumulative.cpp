@@ -13,7 +13,9 @@
 #include "collective/line.hpp"
 #include "graph/perform.hpp"
 #include "ops/arguments.hpp"
+#include "ops/cumulative/streamed_scan.hpp"
 #include "ops/order/rows.hpp"
+#include "stream/streamed.hpp"
 
 namespace shardwise {
 namespace {
@@ -151,6 +153,13 @@ Array accumulate(const char* name, const Array& given, std::optional<int> axis,
   if (skips_nan && core::is_inexact(own)) x = where(isnan(x), multiplies ? 1 : 0, x);
   const DType dtype = core::dtype_or(options.dtype, natural);
   if (dtype != own) x = x.astype(dtype);
+  if (stream::is_streamed(x)) {
+    const auto of_tile = [=](const Array& tile) {
+      return compute_scan(name, tile, along, multiplies);
+    };
+    if (Array totals = ops::streamed_scan(name, x, along, multiplies, of_tile); totals.has_value())
+      return totals;
+  }
   return arrays::primitive(
       name,
       arrays::peek(name, x).distribution.cuts(along) ? arrays::Replay::repeated

@@ -1,6 +1,9 @@
 #include "ops/elementwise/recorded.hpp"
 #include "core/dtype.hpp"
+#include "ops/align.hpp"
+#include "stream/streamed.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include <shardwise/creation.hpp>
@@ -28,6 +31,20 @@ arrays::Derivative as_derivative(Rule rule, Numbers numbers) {
     const Point at(backward, numbers);
     return at.wanted() < 0 ? Array() : rule(at);
   };
+}
+
+/// No value if an operand cannot take part.
+Array streamed_combination(const char* name, arrays::Inputs inputs, stream::TileFunction compute) {
+  std::vector<const arrays::Handle*> handles;
+  core::Dims shape;
+  for (const Array& x : inputs) {
+    handles.push_back(&arrays::peek(name, x));
+    check_same_device(name, inputs[0].device(), x.device());
+    shape = core::broadcast_shapes(name, shape, handles.back()->shape);
+  }
+  const arrays::Distribution distribution = result_distribution(handles, shape);
+  for (const arrays::Handle* x : handles) check_operand(name, *x, distribution);
+  return stream::elementwise(inputs, {name, shape, distribution, std::move(compute)});
 }
 
 }  // namespace
@@ -60,7 +77,10 @@ Array combine(const char* name, program::Operation operation,
     const Operands all(name, given);
     return all.result(node_of(operation, all));
   };
-  if (!arrays::is_recording()) [[likely]] {
+  const bool streams = std::ranges::any_of(operands, [](const Operand* operand) {
+    return operand->array() != nullptr && stream::is_streamed(*operand->array());
+  });
+  if (!streams && !arrays::is_recording()) [[likely]] {
     return compute(operands);
   }
   std::vector<Array> inputs;
@@ -76,6 +96,9 @@ Array combine(const char* name, program::Operation operation,
     const std::vector<Operand> all = interleaved(numbers, given);
     return all.size() == 2 ? compute({&all[0], &all[1]}) : compute({&all[0], &all[1], &all[2]});
   };
+  if (streams) {
+    if (Array result = streamed_combination(name, inputs, again); result.has_value()) return result;
+  }
   return arrays::primitive(name, arrays::Replay::captured, inputs, again,
                            as_derivative(rule, std::move(numbers)));
 }
@@ -87,6 +110,10 @@ Array record_map(const char* name, const Array& x, Rule rule,
     const arrays::Handle& handle = arrays::handle_of(name, given.front());
     return arrays::make_array(node_of(handle.node), handle.distribution);
   };
+  if (stream::is_streamed(x)) {
+    if (Array result = streamed_combination(name, {&x, 1}, compute); result.has_value())
+      return result;
+  }
   return arrays::primitive(name, arrays::Replay::captured, {x}, compute,
                            as_derivative(rule, Numbers(1)));
 }

@@ -57,7 +57,7 @@ Array record_map(const char* name, const Array& x, Rule rule,
 /// value.
 template <class NodeOf>
 Array map(const char* name, const Array& x, Rule rule, NodeOf node_of) {
-  if (arrays::is_recording()) [[unlikely]] {
+  if (arrays::is_recording() || arrays::streamed_values(x) != nullptr) [[unlikely]] {
     return record_map(name, x, rule, node_of);
   }
   const arrays::Handle& handle = arrays::handle_of(name, x);

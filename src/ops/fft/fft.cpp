@@ -17,6 +17,7 @@
 #include "ops/arguments.hpp"
 #include "ops/fft/transform.hpp"
 #include "ops/range_along.hpp"
+#include "stream/streamed.hpp"
 
 namespace shardwise::fft {
 namespace {
@@ -123,6 +124,21 @@ Array run_steps(const char* name, const Array& x, const std::vector<AxisTransfor
 Array recorded_steps(const char* name, const Array& x, const std::vector<AxisTransform>& steps,
                      bool keep_split);
 
+/// No value if the work is better done in memory.
+Array streamed_steps(const char* name, const Array& x, const std::vector<AxisTransform>& steps) {
+  const arrays::Handle& handle = arrays::peek(name, x);
+  core::Dims shape = handle.shape;
+  core::AxisMask axes = 0;
+  for (const AxisTransform& step : steps) {
+    shape[step.axis] = backend::fourier::output_length(step.kind, step.n);
+    axes |= core::axis_bit(step.axis);
+  }
+  return stream::along_axes(
+      x, {name, shape, handle.distribution.balanced(axes, shape),
+          [=](arrays::Inputs in) { return run_steps(name, in[0], steps, true); }, axes,
+          stream::Footprint::triple});
+}
+
 /// Cut, or padded with zeros.
 Array with_length(const Array& x, int axis, std::int64_t length) {
   std::vector<PadWidth> widths(x.ndim(), {0, 0});
@@ -146,6 +162,9 @@ Array transposed_step(const char* name, const Array& g, AxisTransform step) {
 
 Array recorded_steps(const char* name, const Array& x, const std::vector<AxisTransform>& steps,
                      bool keep_split) {
+  if (stream::is_streamed(x)) {
+    if (Array y = streamed_steps(name, x, steps); y.has_value()) return y;
+  }
   const auto rule = [name, steps](const arrays::Backward& back) {
     std::vector<std::int64_t> lengths;
     lengths.reserve(steps.size());

@@ -15,6 +15,9 @@
 #include "ops/align.hpp"
 #include "ops/arguments.hpp"
 #include "ops/indexed/combining.hpp"
+#include "ops/reduction/sums.hpp"
+#include "stream/pass.hpp"
+#include "stream/streamed.hpp"
 
 namespace shardwise {
 namespace {
@@ -51,11 +54,45 @@ Array as_index(const Array& labels) {
   return labels.dtype() == int64 ? labels : labels.astype(int64);
 }
 
+/// No value if the work cannot stream. `shape` and `cut` are those of the result.
+Array streamed_sums(const char* name, const Array& index, const Array& x, int axis, DType dtype,
+                    const core::Dims& shape, const arrays::Distribution& cut) {
+  const std::vector<stream::Operand> operands = {stream::broadcast(x, x.ndim()), {index, {axis}}};
+  const auto add = [=](stream::State& state, arrays::Inputs in, const core::Box&) {
+    state[0] = ops::combined_at(name, backend::Combine::add, state[0], in[1], in[0], axis, true);
+  };
+  const auto start = [=](arrays::Inputs in, const core::Box& tile) {
+    core::Dims own = tile.extent;
+    own[axis] = shape[axis];
+    stream::State state = {zeros(core::to_shape(own), {dtype, in[0].device()})};
+    evaluate(state);
+    add(state, in, tile);
+    return state;
+  };
+  stream::Fold sums{name, shape, operands[0].axes, start};
+  sums.from[axis] = -1;
+  // Reproducible sums are formed in the order of the labels, so each line must be in one tile.
+  if (!ops::is_reproducible() || !core::is_inexact(dtype)) {
+    sums.merge = [](const stream::State& a, const stream::State& b) {
+      return stream::State{a[0] + b[0]};
+    };
+    sums.add = add;
+  }
+  core::Dims space = shape;
+  space[axis] = index.size();
+  const std::vector<Array> found = stream::fold(operands, space, std::move(sums), cut);
+  return found.empty() ? Array() : found[0];
+}
+
 Array sums_by(const char* name, const Array& index, const Array& x, int axis, std::int64_t groups,
               DType dtype) {
   core::Dims shape = arrays::peek(name, x).shape;
   shape[axis] = groups;
   const arrays::Distribution kept = arrays::peek(name, x).distribution.only(~core::axis_bit(axis));
+  if (stream::is_streamed(x) || stream::is_streamed(index)) {
+    if (Array sums = streamed_sums(name, index, x, axis, dtype, shape, kept); sums.has_value())
+      return sums;
+  }
   const Array none =
       zeros(core::to_shape(shape),
             {dtype, x.device(), kept.is_split() ? std::optional(kept.to_split()) : std::nullopt});
@@ -123,18 +160,26 @@ Array group_sum(const Array& x, const Array& labels, std::int64_t groups,
   const auto sums = [&](DType dtype) {
     return sums_by(by.name, by.index, x, by.axis, groups, dtype);
   };
-  if (core::is_inexact(own)) return sums(promote_types(own, float64)).astype(own);
-  return sums(core::kind_of(own) == core::Kind::unsigned_integer ? uint64 : int64);
+  if (!core::is_inexact(own))
+    return sums(core::kind_of(own) == core::Kind::unsigned_integer ? uint64 : int64);
+  // The result then keeps its source, so that `take` spreads it without storing that.
+  stream::Postponement pass;
+  Array result = sums(promote_types(own, float64)).astype(own);
+  pass.finish();
+  return result;
 }
 
 Array group_mean(const Array& x, const Array& labels, std::int64_t groups,
                  const IndexOptions& options) {
   const Grouping by("group_mean", x, labels, groups, options.axis);
+  stream::Postponement pass;
   Array counts = counts_by(by.name, by.index, groups);
   while (counts.ndim() < x.ndim() - by.axis) counts = expand_dims(counts, -1);
   const Array means =
       sums_by(by.name, by.index, x, by.axis, groups, promote_types(x.dtype(), float64)) / counts;
-  return means.astype(core::is_inexact(x.dtype()) ? x.dtype() : float64);
+  Array result = means.astype(core::is_inexact(x.dtype()) ? x.dtype() : float64);
+  pass.finish();
+  return result;
 }
 
 }  // namespace shardwise

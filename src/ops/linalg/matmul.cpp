@@ -15,6 +15,8 @@
 #include "ops/arguments.hpp"
 #include "ops/linalg/contraction.hpp"
 #include "ops/linalg/local_product.hpp"
+#include "ops/linalg/streamed_linalg.hpp"
+#include "stream/streamed.hpp"
 
 namespace shardwise {
 namespace {
@@ -134,6 +136,12 @@ Array product_derivative(const arrays::Backward& step) {
 }
 
 Array recorded_product(const char* name, const Array& a, const Array& b) {
+  if (stream::is_streamed(a) || stream::is_streamed(b)) {
+    ops::check_arguments(name, ops::leading_distribution(name, a, b), [&] {
+      check_operands(name, arrays::peek(name, a), arrays::peek(name, b));
+    });
+    if (Array product = ops::streamed_product(name, a, b); product.has_value()) return product;
+  }
   return arrays::primitive(
       name, arrays::Replay::captured, {a, b},
       [name](arrays::Inputs x) {

@@ -10,6 +10,7 @@
 #include "ops/align.hpp"
 #include "ops/linalg/local_factors.hpp"
 #include "ops/linalg/local_product.hpp"
+#include "stream/streamed.hpp"
 
 namespace shardwise::ops {
 namespace {
@@ -39,7 +40,11 @@ TallQr::TallQr(const char* name, const Array& a, bool keeps_q)
   // Columns that lie a multiple of a page apart would share the sets of the cache.
   block_rows_ |= 8;
 
-  Handle x = arrays::handle_of(name, a);
+  // Loading spares a second pass for Q, and in reproducible mode it keeps the usual bits.
+  const bool loads = (keeps_q || comm::settings().reproducible) && stream::can_load(a);
+  if (stream::is_streamed(a) && !loads && !streamed_.emplace(name, a).is_tall()) streamed_.reset();
+  const Array first = streamed_ ? streamed_->triangles() : a;
+  Handle x = arrays::handle_of(name, first);
   bool keeps_shards =
       x.distribution.axes() == 1 && !x.distribution.is_on_grid() && !comm::settings().reproducible;
   for (std::int64_t blocks = 0; blocks != 1; keeps_shards = false) {
@@ -146,7 +151,7 @@ Array TallQr::q_times(const Array& w) && {
     attempt(level, [&] { product = multiply(level, graph::evaluate(own)); });
     x = {product, level.rows, level.rows.global_shape(product->shape)};
   }
-  return arrays::make_array(x);
+  return streamed_ ? streamed_->q_times(arrays::make_array(x)) : arrays::make_array(x);
 }
 
 }  // namespace shardwise::ops

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "array/handle.hpp"
+#include "ops/linalg/streamed_linalg.hpp"
 
 namespace shardwise::ops {
 
@@ -47,6 +49,7 @@ class TallQr {
   const char* name_;
   std::int64_t columns_;
   std::int64_t block_rows_;
+  std::optional<RowBlocks> streamed_;  ///< The level before these, if the matrix is streamed.
   std::vector<Level> levels_;
   Array r_;
 };

@@ -22,6 +22,8 @@
 #include "ops/arguments.hpp"
 #include "ops/operands.hpp"
 #include "ops/order/cuts.hpp"
+#include "stream/pass.hpp"
+#include "stream/streamed.hpp"
 
 namespace shardwise {
 namespace {
@@ -133,12 +135,34 @@ graph::NodePtr tally_own(const graph::NodePtr& x, const graph::NodePtr& weights,
   return totals;
 }
 
+/// No value if the weights cannot stream beside the elements.
+template <class Edge>
+Array tally_streamed(const Array& x, const Array& weights, const std::vector<Edge>& edges) {
+  std::vector<stream::Operand> operands = {stream::broadcast(x, x.ndim())};
+  if (weights.has_value()) operands.push_back(stream::broadcast(weights, x.ndim()));
+  const auto start = [edges](arrays::Inputs in, const core::Box&) {
+    const auto node_of = [](const Array& y) { return arrays::peek("histogram", y).node; };
+    return stream::State{arrays::make_array(
+        tally_own(node_of(in[0]), in.size() > 1 ? node_of(in[1]) : nullptr, edges))};
+  };
+  const auto merge = [](const stream::State& a, const stream::State& b) {
+    return stream::State{a[0] + b[0]};
+  };
+  const std::vector<Array> totals =
+      stream::fold(operands, core::to_dims(x.shape()),
+                   {"histogram", {std::ssize(edges) - 1}, {-1}, start, merge}, {});
+  return totals.empty() ? Array() : totals[0];
+}
+
 /// As int64, float64 or complex128.
 template <class Edge>
 Array tally_all(const Array& x, const Array& weights, const std::vector<Edge>& edges) {
   if (weights.has_value() && core::is_complex(weights.dtype())) {
     const Array re = tally_all(x, real(weights), edges);
     return re + tally_all(x, imag(weights), edges) * std::complex<double>(0, 1);
+  }
+  if (stream::is_streamed(x) || stream::is_streamed(weights)) {
+    if (Array totals = tally_streamed(x, weights, edges); totals.has_value()) return totals;
   }
   Array values = x;
   graph::NodePtr own_weights;
@@ -199,10 +223,16 @@ std::vector<Array> count_evenly(arrays::Inputs inputs, std::int64_t bins, std::o
                                 bool density) {
   const Array& x = inputs[0];
   const bool from_elements = !range && x.size() > 0;
-  const Ends ends = from_elements ? Ends{min(x).item<double>(), max(x).item<double>()}
-                                  : range.value_or(Ends{0, 1});
+  Ends ends = range.value_or(Ends{0, 1});
+  if (from_elements) {
+    stream::Postponement one_pass;
+    const Array least = min(x);
+    const Array greatest = max(x);
+    one_pass.finish();
+    ends = {least.item<double>(), greatest.item<double>()};
+  }
   const DType dtype = core::is_float(x.dtype()) ? x.dtype() : float64;
-  const arrays::Distribution& distribution = arrays::handle_of("histogram", x).distribution;
+  const arrays::Distribution& distribution = arrays::peek("histogram", x).distribution;
   Array edges;
   ops::check_arguments("histogram", distribution,
                        [&] { edges = even_edges(bins, ends, dtype, from_elements); });
@@ -224,7 +254,7 @@ void check_rising(const Array& edges) {
 
 Array count_between_edges(arrays::Inputs inputs, bool density) {
   const Array& edges = inputs[1];
-  ops::check_arguments("histogram", arrays::handle_of("histogram", inputs[0]).distribution, [&] {
+  ops::check_arguments("histogram", arrays::peek("histogram", inputs[0]).distribution, [&] {
     if (edges.dtype() == int64) return check_rising<std::int64_t>(edges);
     edges.dtype() == uint64 ? check_rising<std::uint64_t>(edges) : check_rising<double>(edges);
   });

@@ -16,8 +16,11 @@
 #include "collective/pieces.hpp"
 #include "collective/reshard.hpp"
 #include "core/text.hpp"
+#include "graph/reduce.hpp"
 #include "ops/arguments.hpp"
 #include "ops/order/selection.hpp"
+#include "ops/order/streamed_selection.hpp"
+#include "stream/streamed.hpp"
 
 namespace shardwise {
 namespace {
@@ -158,14 +161,13 @@ Array spread_over_picks(const arrays::Backward& at, core::AxisMask axes) {
   return total;
 }
 
-struct Bracket {
-  Array below;
-  Array above;
-  Array weight;
-};
+using ops::Bracket;
 
 Bracket bracket(const char* name, const Array& x, core::AxisMask axes, const ops::Wanted& wanted) {
   const arrays::Handle& handle = arrays::peek(name, x);
+  if (stream::is_streamed(x)) {
+    if (const auto found = ops::bracket_in_passes(name, x, axes, wanted)) return *found;
+  }
   const bool gives_nan = row_length(handle.shape, axes) == 0;
   const std::vector<Array> picks = arrays::primitive(
       name, arrays::Replay::repeated,
@@ -203,17 +205,46 @@ core::AxisMask checked_axes(const char* name, const arrays::Handle& x, const Axe
   return core::resolve_axes(name, axes, x.shape.size());
 }
 
+/// `finish` of the bracket, with the axis of the quantiles in front. A streamed array whose lines
+/// fit a tile is taken in one pass.
+Array picked(const char* name, const Array& x, core::AxisMask axes, const ops::Wanted& wanted,
+             const std::function<Array(const Bracket&)>& finish) {
+  if (stream::is_streamed(x) && !wanted.q.empty() &&
+      (stream::lines_fit_a_tile(x, axes) ||
+       !(stream::can_load(x) || ops::can_select_in_passes(x, axes, wanted)))) {
+    const arrays::Handle& handle = arrays::peek(name, x);
+    core::Dims shape = graph::reduced_shape(handle.shape, axes);
+    shape.insert(0, std::ssize(wanted.q));
+    stream::Operand lines = stream::broadcast(x, shape.size());
+    for (const int axis : axes_in(axes)) lines.axes[axis] = -1;
+    stream::Source picks = *stream::blockwise(
+        {shape, {{stream::own_source(x), lines.axes}}},
+        {.name = name,
+         .compute = [=](arrays::Inputs in) { return finish(bracket(name, in[0], axes, wanted)); },
+         .whole = 1,
+         .footprint = stream::Footprint::triple});
+    picks.reduces = true;
+    return stream::make_streamed(
+        std::make_shared<const stream::Source>(std::move(picks)),
+        handle.distribution.only(~axes).mapped([](int axis) { return axis + 1; }));
+  }
+  return finish(bracket(name, x, axes, wanted));
+}
+
 Array median_of(const char* name, const Array& x, const Axes& axes, bool keepdims, bool skips_nan) {
   const arrays::Handle& handle = arrays::peek(name, x);
   core::AxisMask mask = 0;
   ops::check_arguments(name, handle.distribution, [&] { mask = checked_axes(name, handle, axes); });
-  const Bracket at = bracket(name, x, mask, {{Rule::median, 0, 0, skips_nan}, {0.5}});
   const DType dtype = core::is_inexact(x.dtype()) ? x.dtype() : float64;
-  const DType wide = core::is_half(dtype) ? float32 : dtype;
-  const Array middle = ((at.below.astype(wide) + at.above.astype(wide)) / 2).astype(dtype);
-  // NumPy takes a mean, whose sum starts from 0.0 and so is never -0.0.
-  const Array result = where(at.weight == 0, at.below.astype(dtype), middle) + 0;
-  return without_spare_axes(result, mask, keepdims, false);
+  const auto middle_of = [dtype](const Bracket& at) {
+    const DType wide = core::is_half(dtype) ? float32 : dtype;
+    const Array middle = ((at.below.astype(wide) + at.above.astype(wide)) / 2).astype(dtype);
+    // NumPy takes a mean, whose sum starts from 0.0 and so is never -0.0.
+    return where(at.weight == 0, at.below.astype(dtype), middle) + 0;
+  };
+  return without_spare_axes(
+      picked(name, x, mask, {{Rule::median, 0, 0, skips_nan}, {0.5}}, middle_of), mask, keepdims,
+      false);
 }
 
 /// `whole` is the `q` of the greatest element.
@@ -247,10 +278,12 @@ Array quantile_of(const char* name, const Array& x, const Quantiles& q, double w
                       core::to_text(handle.shape)));
     }
   });
-  const Bracket at = bracket(name, x, mask, wanted);
   const DType dtype = core::is_float(x.dtype()) && !q.is_list() ? x.dtype() : float64;
-  return without_spare_axes(interpolates(wanted.rule) ? interpolate(at, dtype) : at.below, mask,
-                            options.keepdims, q.is_list());
+  const auto finish = [dtype, rule = wanted.rule](const Bracket& at) {
+    return interpolates(rule) ? interpolate(at, dtype) : at.below;
+  };
+  return without_spare_axes(picked(name, x, mask, wanted, finish), mask, options.keepdims,
+                            q.is_list());
 }
 
 }  // namespace

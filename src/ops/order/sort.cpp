@@ -4,6 +4,7 @@
 #include "array/primitive.hpp"
 #include "ops/arguments.hpp"
 #include "ops/order/split_sort.hpp"
+#include "stream/streamed.hpp"
 
 namespace shardwise {
 namespace {
@@ -35,6 +36,14 @@ Array compute_sort(const char* name, arrays::Inputs inputs, int axis, Yield yiel
 /// Sorts by the first input. What it yields is the last input, or else indices.
 Array sort_primitive(const char* name, std::initializer_list<Array> inputs, int axis, Yield yield,
                      bool descending = false) {
+  if (const Array& x = *inputs.begin(); yield != Yield::cargo && stream::is_streamed(x)) {
+    const arrays::Handle& handle = arrays::peek(name, x);
+    Array sorted = stream::along_axes(
+        x, {name, handle.shape, handle.distribution,
+            [=](arrays::Inputs in) { return compute_sort(name, in, axis, yield, descending); },
+            core::axis_bit(axis), stream::Footprint::triple});
+    if (sorted.has_value()) return sorted;
+  }
   const bool communicates = arrays::peek(name, *inputs.begin()).distribution.cuts(axis);
   return arrays::primitive(
       name, communicates ? arrays::Replay::repeated : arrays::Replay::captured, inputs,

@@ -4,7 +4,9 @@
 #include <shardwise/elementwise.hpp>
 
 #include "array/primitive.hpp"
+#include "ops/reduction/merging.hpp"
 #include "ops/reduction/reduction_plan.hpp"
+#include "stream/streamed.hpp"
 
 namespace shardwise::ops {
 
@@ -35,10 +37,28 @@ class ReductionBackward {
   ReductionCall call_;
 };
 
+inline Merging whole_lines_only(const ReductionPlan& /*all*/) { return {}; }
+
 /// `compute(plan)` as a primitive. Both functions capture by value; `rule` may be `no_derivative`.
-template <class Compute, class Rule>
-auto reduction(const ReductionCall& call, const Array& x, Compute compute, Rule rule) {
-  const auto planned = [=](arrays::Inputs in) { return compute(ReductionPlan(call, in[0])); };
+/// `merging` is called for a streamed array, with its plan.
+template <class Compute, class Rule, class GivesMerging>
+auto reduction(const ReductionCall& call, const Array& x, Compute compute, Rule rule,
+               GivesMerging merging) {
+  using Result = std::invoke_result_t<Compute&, const ReductionPlan&>;
+  if (stream::is_streamed(x)) [[unlikely]] {
+    std::vector<Array> found = reduce_streamed(
+        call, x, [=](const ReductionPlan& lines) { return std::vector<Array>{compute(lines)}; },
+        merging(ReductionPlan(call, x)));
+    if constexpr (std::is_same_v<Result, Array>) {
+      if (!found.empty()) return Array(found[0]);
+    } else {
+      if (!found.empty()) return found;
+    }
+  }
+  const auto planned = [=](arrays::Inputs in) {
+    const Array terms = arrays::in_memory(call.name, in[0]);
+    return compute(ReductionPlan(call, terms));
+  };
   const arrays::Inputs inputs(&x, 1);
   if constexpr (std::is_null_pointer_v<Rule>) {
     return arrays::primitive(call.name, arrays::Replay::captured, inputs, planned, rule);

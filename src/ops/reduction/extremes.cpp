@@ -24,6 +24,12 @@ struct Wanted {
 
   Op op() const { return largest ? Op::max : Op::min; }
   double hindmost() const { return (largest ? -1 : 1) * std::numeric_limits<double>::infinity(); }
+  ops::OfPair better() const {
+    return [*this](const Array& a, const Array& b) {
+      if (skips_nans) return ops::nan_extreme_of(a, b, largest);
+      return largest ? maximum(a, b) : minimum(a, b);
+    };
+  }
 };
 
 NodePtr plain_extreme(const ReductionPlan& plan, const NodePtr& x, Wanted wanted) {
@@ -51,22 +57,27 @@ NodePtr extreme_of(const ReductionPlan& plan, const NodePtr& x, Wanted wanted) {
 
 Array extreme_value(const char* name, Wanted wanted, const Array& x, const Axes& axes,
                     const ReduceOptions& options) {
+  const ops::ReductionCall call(name, x, axes, options.keepdims);
+  const DType dtype = core::dtype_or(options.dtype, x.dtype());
+  const auto uncast = [=](const ReductionPlan& plan) {
+    plan.require_terms();
+    // A cast to an integer would turn the NaNs into numbers.
+    const bool casts_first = !wanted.skips_nans || core::is_inexact(dtype);
+    return extreme_of(plan, casts_first ? graph::cast(plan.node(), dtype) : plan.node(), wanted);
+  };
   return ops::reduction(
-      {name, x, axes, options.keepdims}, x,
-      [=](const ReductionPlan& plan) {
-        plan.require_terms();
-        const DType dtype = core::dtype_or(options.dtype, plan.node()->dtype);
-        // A cast to an integer would turn the NaNs into numbers.
-        const bool casts_first = !wanted.skips_nans || core::is_inexact(dtype);
-        return plan.finish(graph::cast(
-            extreme_of(plan, casts_first ? graph::cast(plan.node(), dtype) : plan.node(), wanted),
-            dtype));
-      },
+      call, x,
+      [=](const ReductionPlan& plan) { return plan.finish(graph::cast(uncast(plan), dtype)); },
       // Ties share the cotangent equally.
       [=](const ops::ReductionBackward& b) {
         const Array winners = b.x.astype(b.result.dtype()) == b.spread(b.result);
         const Array share = b.spread(b.over(b.cotangent, b.total(winners)));
         return wanted.skips_nans ? where(winners, share, 0) : share * winners;
+      },
+      [&](const ReductionPlan&) {
+        return ops::merging_pairs(
+            [uncast](const ReductionPlan& tile) { return tile.finish(uncast(tile)); },
+            wanted.better(), dtype);
       });
 }
 
@@ -150,15 +161,20 @@ Array checked_for_numbers(const char* name, const Array& indices) {
 
 Array extreme_index(const char* name, Wanted wanted, const Array& x, std::optional<int> axis,
                     const KeepdimsOptions& options) {
-  const Array indices = ops::reduction(
-      {name, x, axis ? Axes(*axis) : Axes(), options.keepdims}, x,
-      [=](const ReductionPlan& plan) {
-        plan.require_terms();
-        return plan.finish(core::is_complex(plan.node()->dtype)
-                               ? first_complex_extreme(plan, wanted)
-                               : first_extreme(plan, plan.node(), wanted));
-      },
-      arrays::no_derivative);
+  const auto index_of = [=](const ReductionPlan& plan) {
+    plan.require_terms();
+    return plan.finish(core::is_complex(plan.node()->dtype)
+                           ? first_complex_extreme(plan, wanted)
+                           : first_extreme(plan, plan.node(), wanted));
+  };
+  const Array indices =
+      ops::reduction({name, x, axis ? Axes(*axis) : Axes(), options.keepdims}, x, index_of,
+                     arrays::no_derivative, [&](const ReductionPlan& all) {
+                       const auto value_of = [wanted](const ReductionPlan& tile) {
+                         return tile.finish(extreme_of(tile, tile.node(), wanted));
+                       };
+                       return ops::merging_indices(all, value_of, index_of, wanted.better());
+                     });
   const bool may_find_none = wanted.skips_nans && core::is_inexact(x.dtype());
   return may_find_none ? checked_for_numbers(name, indices) : indices;
 }

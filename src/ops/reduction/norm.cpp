@@ -91,6 +91,19 @@ Array smooth_norm(const ops::ReductionCall& call, const Array& x, double order) 
         const Array slope = power(abs(ratio), order - 1);
         if (core::is_complex(ratio.dtype())) return b.spread(b.cotangent) * slope * sign(ratio);
         return b.spread(b.cotangent) * where(ratio < 0, -slope, slope);
+      },
+      // The norm of a vector is that of the norms of its parts.
+      [order](const ReductionPlan& all) {
+        if (ops::is_reproducible()) return ops::Merging();
+        return ops::merging_pairs(
+            [order](const ReductionPlan& tile) {
+              return tile.finish(order == 2 ? length_from_ranges(tile, float64)
+                                            : power_norm(tile, order));
+            },
+            [order](const Array& a, const Array& b) {
+              return norm(stack({a, b}), 0, {.ord = order});
+            },
+            core::real_type(all.inexact_dtype()));
       });
 }
 

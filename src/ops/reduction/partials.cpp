@@ -42,12 +42,30 @@ std::vector<Array> combined(const ReductionPlan& plan, Op op, DType result,
   return layers;
 }
 
+std::vector<graph::Request> own_stats(const ReductionPlan& plan) {
+  using program::Reducer;
+  const graph::NodePtr& x = plan.node();
+  const bool floats = core::is_float(x->dtype);
+  const graph::NodePtr terms = graph::cast(x, plan.inexact_dtype());
+  std::vector<graph::Request> requests = {
+      {x, floats ? Reducer::nan_min : Reducer::min, room_for(plan, x->dtype, 1)},
+      {x, floats ? Reducer::nan_max : Reducer::max, room_for(plan, x->dtype, 1)},
+      {terms, Reducer::nan_sum, room_for(plan, float64, 2)},
+      {terms, Reducer::nan_moments, room_for(plan, float64, 4)}};
+  graph::reduce_together(plan.axes(), requests);
+  return requests;
+}
+
 Array conjugated(const Array& z) { return core::is_complex(z.dtype()) ? conj(z) : z; }
 
 Array parts_added(const Array& z) { return core::is_complex(z.dtype()) ? real(z) + imag(z) : z; }
 
 Array inner_product(const Array& a, const Array& b) {
   return core::is_complex(a.dtype()) ? real(a) * real(b) + imag(a) * imag(b) : a * b;
+}
+
+Array nan_extreme_of(const Array& a, const Array& b, bool largest) {
+  return where(isnan(a), b, where(isnan(b), a, largest ? maximum(a, b) : minimum(a, b)));
 }
 
 Array nan_extreme_over_ranks(const ReductionPlan& plan, bool largest,

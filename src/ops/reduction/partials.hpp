@@ -29,6 +29,9 @@ graph::Results room_for(const ReductionPlan& plan, DType dtype, std::size_t coun
 std::vector<Array> combined(const ReductionPlan& plan, Op op, DType result,
                             core::FunctionRef<std::vector<Array>()> find, double ddof = 0);
 
+/// The least, the greatest, `nan_sum` and `nan_moments` of this rank's real terms, in one pass.
+std::vector<graph::Request> own_stats(const ReductionPlan& plan);
+
 /// `z` itself if it is real.
 Array conjugated(const Array& z);
 /// The real part plus the imaginary one.
@@ -36,6 +39,8 @@ Array parts_added(const Array& z);
 /// `a` times `b`, taken as vectors in the plane if they are complex.
 Array inner_product(const Array& a, const Array& b);
 
+/// The lesser or the greater of each pair, where NaN stands for none.
+Array nan_extreme_of(const Array& a, const Array& b, bool largest);
 /// The least or greatest over all ranks, given each rank's, where NaN stands for none.
 Array nan_extreme_over_ranks(const ReductionPlan& plan, bool largest,
                              core::FunctionRef<Array()> own);

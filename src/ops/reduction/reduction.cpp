@@ -10,6 +10,7 @@
 #include "ops/reduction/differentiable.hpp"
 #include "ops/reduction/partials.hpp"
 #include "ops/reduction/sums.hpp"
+#include "stream/pass.hpp"
 
 namespace shardwise {
 namespace {
@@ -110,6 +111,41 @@ Array sum_of_numbers(const ReductionPlan& plan, DType dtype, bool averaged) {
   return plan.finish(ops::node_in((averaged ? found[0] / found[1] : found[0]).astype(dtype)));
 }
 
+ops::Merging merging_for_sum(const ReductionPlan& all, ops::Summing how) {
+  if (core::is_inexact(how.dtype)) return ops::merging_sums(all, how);
+  if (how.averages) return {};
+  return ops::merging_pairs(
+      [how](const ReductionPlan& tile) {
+        return how.skips_nans ? sum_of_numbers(tile, how.dtype, false) : sum_in(tile, how.dtype);
+      },
+      [](const Array& a, const Array& b) { return a + b; }, how.dtype);
+}
+
+/// Sums and means, with or without NaNs.
+template <class Rule>
+Array summed(const ops::ReductionCall& call, const Array& x, std::optional<DType> given,
+             bool skips_nans, bool averages, Rule rule) {
+  const auto type_of = [=](const ReductionPlan& plan) {
+    return core::dtype_or(given,
+                          averages ? plan.inexact_dtype() : accumulated_type(plan.node()->dtype));
+  };
+  return ops::reduction(
+      call, x,
+      [=](const ReductionPlan& plan) {
+        if (skips_nans) return sum_of_numbers(plan, type_of(plan), averages);
+        return averages ? mean_in(plan, type_of(plan)) : sum_in(plan, type_of(plan));
+      },
+      rule,
+      [&](const ReductionPlan& all) {
+        return merging_for_sum(all, {type_of(all), skips_nans, averages});
+      });
+}
+
+Array count_of_true(const ReductionPlan& plan) {
+  const Array flags = plan.array().astype(bool_);
+  return exact_sum(plan.of(flags), int64);
+}
+
 /// The product of the other elements, with no division by zero.
 Array product_derivative(const ReductionBackward& b) {
   const Array zero = b.x == 0;
@@ -124,7 +160,17 @@ Array named_product(const ops::ReductionCall& call, const Array& x, std::optiona
       [=](const ReductionPlan& plan) {
         return product(plan, dtype.value_or(accumulated_type(plan.node()->dtype)));
       },
-      product_derivative);
+      product_derivative,
+      [&](const ReductionPlan& all) {
+        const DType result = dtype.value_or(accumulated_type(all.node()->dtype));
+        const DType working = core::is_inexact(result) ? promote_types(result, float64) : result;
+        return ops::merging_pairs(
+            [=](const ReductionPlan& tile) {
+              const Array factors = tile.array().astype(result);
+              return product(tile.of(factors), working);
+            },
+            [](const Array& a, const Array& b) { return a * b; }, result);
+      });
 }
 
 /// Weights that have the shape of the reduced axes, made to broadcast against `x`.
@@ -158,7 +204,8 @@ Array weights_along(const Array& x, const Axes& axes, const Array& weights) {
 /// `sum(weighted) / sum(weights)` in one pass, for arrays that are distributed alike.
 Array ratio_of_sums(const ops::ReductionCall& call, const Array& weighted, const Array& weights) {
   const auto compute = [call](arrays::Inputs in) {
-    const ReductionPlan plan(call, in[0]);
+    const Array terms = arrays::in_memory(call.name, in[0]);
+    const ReductionPlan plan(call, terms);
     const DType wide = promote_types(in[0].dtype(), float64);
     const std::vector<NodePtr> sums =
         ops::float_sums(plan, {{plan.node(), wide}, {ops::node_in(in[1]), wide}});
@@ -176,43 +223,28 @@ Array ratio_of_sums(const ops::ReductionCall& call, const Array& weighted, const
 }  // namespace
 
 Array sum(const Array& x, const Axes& axes, const ReduceOptions& options) {
-  return ops::reduction(
-      {"sum", x, axes, options.keepdims}, x,
-      [=](const ReductionPlan& plan) {
-        return sum_in(plan, core::dtype_or(options.dtype, accumulated_type(plan.node()->dtype)));
-      },
-      [](const ReductionBackward& b) { return b.spread(b.cotangent); });
+  return summed({"sum", x, axes, options.keepdims}, x, options.dtype, false, false,
+                [](const ReductionBackward& b) { return b.spread(b.cotangent); });
 }
 
 Array nansum(const Array& x, const Axes& axes, const ReduceOptions& options) {
-  return ops::reduction(
-      {"nansum", x, axes, options.keepdims}, x,
-      [=](const ReductionPlan& plan) {
-        return sum_of_numbers(
-            plan, core::dtype_or(options.dtype, accumulated_type(plan.node()->dtype)), false);
-      },
+  return summed(
+      {"nansum", x, axes, options.keepdims}, x, options.dtype, true, false,
       [](const ReductionBackward& b) { return where(isnan(b.x), 0, b.spread(b.cotangent)); });
 }
 
 Array mean(const Array& x, const Axes& axes, const ReduceOptions& options) {
-  return ops::reduction(
-      {"mean", x, axes, options.keepdims}, x,
-      [=](const ReductionPlan& plan) {
-        return mean_in(plan, core::dtype_or(options.dtype, plan.inexact_dtype()));
-      },
+  return summed(
+      {"mean", x, axes, options.keepdims}, x, options.dtype, false, true,
       [](const ReductionBackward& b) { return b.spread(b.over(b.cotangent, b.terms())); });
 }
 
 Array nanmean(const Array& x, const Axes& axes, const ReduceOptions& options) {
-  return ops::reduction(
-      {"nanmean", x, axes, options.keepdims}, x,
-      [=](const ReductionPlan& plan) {
-        return sum_of_numbers(plan, core::dtype_or(options.dtype, plan.inexact_dtype()), true);
-      },
-      [](const ReductionBackward& b) {
-        const Array gaps = isnan(b.x);
-        return where(gaps, 0, b.spread(b.over(b.cotangent, b.total(~gaps))));
-      });
+  return summed({"nanmean", x, axes, options.keepdims}, x, options.dtype, true, true,
+                [](const ReductionBackward& b) {
+                  const Array gaps = isnan(b.x);
+                  return where(gaps, 0, b.spread(b.over(b.cotangent, b.total(~gaps))));
+                });
 }
 
 Array average(const Array& x, const Axes& axes, const AverageOptions& options) {
@@ -225,12 +257,16 @@ Array average(const Array& x, const Axes& axes, const AverageOptions& options) {
   const Array weights = options.weights.astype(working);
   const bool whole = weights.shape() == x.shape();
   const Array weighted = x.astype(working) * (whole ? weights : weights_along(x, axes, weights));
-  if (whole && arrays::peek("average", weights).distribution ==
-                   arrays::peek("average", weighted).distribution) {
+  if (whole && !stream::is_streamed(weighted) &&
+      arrays::peek("average", weights).distribution ==
+          arrays::peek("average", weighted).distribution) {
     return ratio_of_sums(call, weighted, weights).astype(dtype);
   }
+  stream::Postponement one_pass;
   const Array total = sum(weighted, axes, {options.keepdims});
-  return (total / (whole ? sum(weights, axes, {options.keepdims}) : sum(weights))).astype(dtype);
+  const Array weight = whole ? sum(weights, axes, {options.keepdims}) : sum(weights);
+  one_pass.finish();
+  return (total / weight).astype(dtype);
 }
 
 Array prod(const Array& x, const Axes& axes, const ReduceOptions& options) {
@@ -244,23 +280,32 @@ Array nanprod(const Array& x, const Axes& axes, const ReduceOptions& options) {
 }
 
 Array all(const Array& x, const Axes& axes, const ReduceOptions& options) {
-  return ops::reduction({"all", x, axes, options.keepdims}, x, &all_true, arrays::no_derivative)
+  return ops::reduction({"all", x, axes, options.keepdims}, x, &all_true, arrays::no_derivative,
+                        [](const ReductionPlan&) {
+                          return ops::merging_pairs(
+                              all_true, [](const Array& a, const Array& b) { return a & b; },
+                              bool_);
+                        })
       .astype(core::dtype_or(options.dtype, bool_));
 }
 
 Array any(const Array& x, const Axes& axes, const ReduceOptions& options) {
-  return ops::reduction({"any", x, axes, options.keepdims}, x, &any_true, arrays::no_derivative)
+  return ops::reduction({"any", x, axes, options.keepdims}, x, &any_true, arrays::no_derivative,
+                        [](const ReductionPlan&) {
+                          return ops::merging_pairs(
+                              any_true, [](const Array& a, const Array& b) { return a | b; },
+                              bool_);
+                        })
       .astype(core::dtype_or(options.dtype, bool_));
 }
 
 Array count_nonzero(const Array& x, const Axes& axes, const KeepdimsOptions& options) {
-  return ops::reduction(
-      {"count_nonzero", x, axes, options.keepdims}, x,
-      [](const ReductionPlan& plan) {
-        const Array flags = plan.array().astype(bool_);
-        return exact_sum(plan.of(flags), int64);
-      },
-      arrays::no_derivative);
+  return ops::reduction({"count_nonzero", x, axes, options.keepdims}, x, &count_of_true,
+                        arrays::no_derivative, [](const ReductionPlan&) {
+                          return ops::merging_pairs(
+                              count_of_true, [](const Array& a, const Array& b) { return a + b; },
+                              int64);
+                        });
 }
 
 }  // namespace shardwise

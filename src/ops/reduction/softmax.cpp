@@ -1,4 +1,5 @@
 #include <shardwise/elementwise.hpp>
+#include <shardwise/manipulation.hpp>
 #include <shardwise/reduction.hpp>
 
 #include "ops/arguments.hpp"
@@ -37,12 +38,29 @@ Array logsumexp(const Array& x, const Axes& axes, const KeepdimsOptions& options
       },
       [](const ops::ReductionBackward& b) {
         return b.spread(b.cotangent) * exp(b.x - b.spread(b.result));
+      },
+      [](const ops::ReductionPlan& all) {
+        if (ops::is_reproducible()) return ops::Merging();
+        return ops::merging_pairs(
+            [](const ops::ReductionPlan& tile) {
+              return logsumexp(exponents(tile), ops::listed_axes(tile.axes()), {true})
+                  .astype(float64);
+            },
+            [](const Array& a, const Array& b) {
+              return logsumexp(stack({a, b}), 0);
+            },
+            core::inexact_type(all.array().dtype()));
       });
 }
 
 Array softmax(const Array& x, const Axes& axes) {
+  const ops::ReductionCall call("softmax", x, axes, true);
+  if (stream::is_streamed(x)) {
+    const Array weights = exp(below_the_top({call, x}));
+    return (weights / sum(weights, axes, {true})).astype(core::inexact_type(x.dtype()));
+  }
   return ops::reduction(
-      {"softmax", x, axes, true}, x,
+      call, x,
       [](const ops::ReductionPlan& plan) {
         ops::try_memory_first("softmax", arrays::peek("softmax", plan.array()),
                               exponents(plan).dtype());
@@ -54,20 +72,24 @@ Array softmax(const Array& x, const Axes& axes) {
       },
       [](const ops::ReductionBackward& b) {
         return b.result * (b.cotangent - b.total(b.cotangent * b.result));
-      });
+      },
+      ops::whole_lines_only);
 }
 
 Array log_softmax(const Array& x, const Axes& axes) {
+  const ops::ReductionCall call("log_softmax", x, axes, true);
+  const auto compute = [](const ops::ReductionPlan& plan) {
+    const Array shifted = below_the_top(plan);
+    return (shifted - log(sum(exp(shifted), ops::listed_axes(plan.axes()), {.keepdims = true})))
+        .astype(core::inexact_type(plan.array().dtype()));
+  };
+  if (stream::is_streamed(x)) return compute({call, x});
   return ops::reduction(
-      {"log_softmax", x, axes, true}, x,
-      [](const ops::ReductionPlan& plan) {
-        const Array shifted = below_the_top(plan);
-        return (shifted - log(sum(exp(shifted), ops::listed_axes(plan.axes()), {.keepdims = true})))
-            .astype(core::inexact_type(plan.array().dtype()));
-      },
+      call, x, compute,
       [](const ops::ReductionBackward& b) {
         return b.cotangent - exp(b.result) * b.total(b.cotangent);
-      });
+      },
+      ops::whole_lines_only);
 }
 
 }  // namespace shardwise

@@ -13,6 +13,7 @@
 #include "ops/reduction/moments.hpp"
 #include "ops/reduction/partials.hpp"
 #include "ops/reduction/sums.hpp"
+#include "stream/pass.hpp"
 
 namespace shardwise {
 namespace {
@@ -175,9 +176,41 @@ Array dispersion_in_slabs(const ops::ReductionCall& call, const ReductionPlan& p
   return plan.finish(whole);
 }
 
+/// `from_two_passes`, in operations that stream.
+Array streamed_in_two_passes(const ReductionPlan& all, bool skips_nans, double ddof,
+                             bool keepdims) {
+  const Array& x = all.array();
+  const Axes axes = ops::listed_axes(all.axes());
+  const auto kept = [&](const Array& values) {
+    return skips_nans ? where(isnan(x), 0, values) : values;
+  };
+  stream::Postponement passes;
+  const Array wide = x.astype(promote_types(x.dtype(), float64));
+  const Operand count =
+      skips_nans ? Operand(count_nonzero(~isnan(x), axes, {true})) : Operand(all.terms());
+  const Operand some = skips_nans ? Operand(maximum(count, 1)) : count;
+  const Array distance = kept(wide - sum(kept(wide), axes, {true}) / some);
+  const Array squares = ops::corrected_squares(
+      sum(ops::inner_product(distance, distance), axes, {true}), sum(distance, axes, {true}), some);
+  passes.finish();
+  const Array variance = variance_from({squares, count}, ddof, static_cast<double>(all.terms()));
+  return keepdims ? variance : squeeze(variance, axes);
+}
+
 Array measured(const char* name, Measure measure, const Array& x, const Axes& axes,
                const VarOptions& options) {
   const ops::ReductionCall call(name, x, axes, options.keepdims);
+  const ReductionPlan all(call, x);
+  const bool skips = measure.skips_nans && core::is_inexact(x.dtype());
+  const auto finished = [root = measure.root, given = options.dtype,
+                         own = core::real_type(all.inexact_dtype())](const Array& variance) {
+    return (root ? sqrt(variance) : variance).astype(core::dtype_or(given, own));
+  };
+  if (stream::is_streamed(x) &&
+      (ops::is_reproducible() || (skips && core::is_complex(x.dtype()))) &&
+      !stream::lines_fit_a_tile(x, call.axes)) {
+    return finished(streamed_in_two_passes(all, skips, options.ddof, options.keepdims));
+  }
   return ops::reduction(
       call, x,
       [=](const ReductionPlan& plan) { return dispersion_in_slabs(call, plan, measure, options); },
@@ -192,6 +225,15 @@ Array measured(const char* name, Measure measure, const Array& x, const Axes& ax
         return where(
             gaps, 0,
             b.spread(b.over(slope, b.total(~gaps) - options.ddof)) * ops::conjugated(distance));
+      },
+      [&](const ReductionPlan&) {
+        return ops::merging_moments(
+            all, skips,
+            [=, ddof = options.ddof, terms = all.terms()](const Array& squares,
+                                                          const Array& count) {
+              return finished(variance_from({squares, skips ? Operand(count) : Operand(terms)},
+                                            ddof, static_cast<double>(terms)));
+            });
       });
 }
 
@@ -199,7 +241,6 @@ Array measured(const char* name, Measure measure, const Array& x, const Axes& ax
 std::vector<Array> stats_in_one_pass(const ReductionPlan& plan, double ddof) {
   const NodePtr& x = plan.node();
   const bool floats = core::is_float(x->dtype);
-  const NodePtr terms = graph::cast(x, plan.inexact_dtype());
   std::vector<graph::Request> requests;
   const auto own = [&](std::size_t request, std::size_t result) {
     return as_local(requests[request].results[result]);
@@ -207,11 +248,7 @@ std::vector<Array> stats_in_one_pass(const ReductionPlan& plan, double ddof) {
   const std::vector<Array> sums = ops::combined(
       plan, Op::sum, x->dtype,
       [&] {
-        requests = {{x, floats ? Reducer::nan_min : Reducer::min, ops::room_for(plan, x->dtype, 1)},
-                    {x, floats ? Reducer::nan_max : Reducer::max, ops::room_for(plan, x->dtype, 1)},
-                    {terms, Reducer::nan_sum, ops::room_for(plan, float64, 2)},
-                    {terms, Reducer::nan_moments, ops::room_for(plan, float64, 4)}};
-        graph::reduce_together(plan.axes(), requests);
+        requests = ops::own_stats(plan);
         return std::vector{own(2, 0), own(2, 1)};
       },
       ddof);
@@ -256,17 +293,21 @@ Stats stats(const Array& x, const Axes& axes, const StatsOptions& options) {
   checked.require_terms();
   // Each of these has its own derivative, and its own way to be reproducible.
   if (ops::is_reproducible() || arrays::is_differentiating()) {
+    stream::Postponement passes;
     const Array nans = count_nonzero(isnan(x), axes, {options.keepdims});
-    return {checked.terms() - nans,
-            nans,
-            nanmin(x, axes, {options.keepdims}),
-            nanmax(x, axes, {options.keepdims}),
-            nanmean(x, axes, {options.keepdims, float64}),
-            nanvar(x, axes, {options.keepdims, float64, options.ddof})};
+    Stats all = {checked.terms() - nans,
+                 nans,
+                 nanmin(x, axes, {options.keepdims}),
+                 nanmax(x, axes, {options.keepdims}),
+                 nanmean(x, axes, {options.keepdims, float64}),
+                 nanvar(x, axes, {options.keepdims, float64, options.ddof})};
+    passes.finish();
+    return all;
   }
   const std::vector<Array> found = ops::reduction(
       call, x, [=](const ReductionPlan& plan) { return stats_in_one_pass(plan, options.ddof); },
-      arrays::no_derivative);
+      arrays::no_derivative,
+      [&](const ReductionPlan& all) { return ops::merging_stats(all, options.ddof); });
   return {found[0], found[1], found[2], found[3], found[4], found[5]};
 }
 

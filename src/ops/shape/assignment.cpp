@@ -14,6 +14,7 @@
 #include "ops/arguments.hpp"
 #include "ops/elementwise/arithmetic.hpp"
 #include "ops/shape/indexing.hpp"
+#include "stream/streamed.hpp"
 
 namespace shardwise {
 namespace {
@@ -69,6 +70,12 @@ void check_update(const char* name, const arrays::Handle& x, const core::Dims& s
 template <class Value>
 void update(const char* name, Operation operation, Array (*combine)(Operand, Operand), Array& x,
             const Value& given) {
+  if (stream::is_streamed(x)) {
+    const Array result = combine(x, given);
+    check_update(name, peek(name, x), peek(name, result).shape, result.dtype());
+    x = result.astype(x.dtype());
+    return;
+  }
   if (arrays::is_recording()) {
     const Array result = combine(x, given);
     check_update(name, peek(name, x), peek(name, result).shape, result.dtype());
@@ -122,6 +129,7 @@ Array ops::fitted(const char* name, const Array& target, const Array& value,
 }
 
 void Array::set(const Selection& selection, const Array& value) & {
+  if (arrays::streamed_values(*this) != nullptr) *this = arrays::in_memory("set", *this);
   const arrays::Handle& x = peek("set", *this);
   core::Slice slice;
   core::Dims added;

@@ -12,12 +12,18 @@
 #include "array/primitive.hpp"
 #include "core/text.hpp"
 #include "ops/align.hpp"
+#include "stream/streamed.hpp"
+#include "stream/views.hpp"
 
 namespace shardwise {
 namespace {
 
 /// `axes` is as for `graph::permute`, and includes every split axis.
 Array permuted(const char* name, const Array& x, const core::Dims& axes) {
+  if (stream::is_streamed(x)) {
+    return stream::make_streamed(stream::permuted(stream::own_source(x), axes),
+                                 arrays::peek(name, x).distribution.permuted(axes));
+  }
   return arrays::primitive(
       name, arrays::Replay::captured, {x},
       [name, axes](arrays::Inputs in) {
@@ -144,6 +150,13 @@ Array broadcast_to(const Array& x, const Shape& shape) {
   if (core::broadcast_shapes("broadcast_to", own, extents) != extents) {
     throw ArgumentError(fmt::format("broadcast_to: shape {} does not broadcast to shape {}",
                                     core::to_text(own), core::to_text(extents)));
+  }
+  if (stream::is_streamed(x)) {
+    const arrays::Handle* from = &arrays::peek("broadcast_to", x);
+    Array spread = stream::elementwise(
+        {&x, 1}, {"broadcast_to", extents, ops::result_distribution({&from, 1}, extents),
+                  [](arrays::Inputs in) { return in[0]; }});
+    if (spread.has_value()) return spread;
   }
   return arrays::primitive(
       "broadcast_to", arrays::Replay::captured, {x},

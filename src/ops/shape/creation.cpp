@@ -10,6 +10,7 @@
 #include "array/primitive.hpp"
 #include "core/text.hpp"
 #include "ops/operands.hpp"
+#include "stream/streamed.hpp"
 
 namespace shardwise {
 namespace {
@@ -67,6 +68,15 @@ Array filled(const char* name, const Shape& shape, const Scalar& value,
 Array filled_like(const char* name, const Array& x, const Scalar& value, CreateOptions options) {
   const arrays::Handle& model = arrays::peek(name, x);
   options.device = options.device.value_or(model.node->device);
+  if (stream::is_streamed(x) && !options.split) {
+    // Every rank must have all of an operand that is to stream beside `x`.
+    options.dtype = core::dtype_or(options.dtype, model.node->dtype);
+    stream::Source all =
+        *stream::in_memory(arrays::peek(name, filled(name, x.shape(), value, options)).node);
+    all.limits = stream::limits_of({&x, 1});
+    all.is_lazy = true;
+    return stream::make_streamed(stream::share(std::move(all)), model.distribution);
+  }
   return filled(
       options.split ? Destination(name, model.shape, options) : Destination(name, model, options),
       value, core::dtype_or(options.dtype, model.node->dtype));

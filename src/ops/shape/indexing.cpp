@@ -10,6 +10,8 @@
 #include "array/primitive.hpp"
 #include "collective/reshard.hpp"
 #include "ops/arguments.hpp"
+#include "stream/streamed.hpp"
+#include "stream/views.hpp"
 
 namespace shardwise {
 
@@ -70,13 +72,25 @@ Array sliced(const arrays::Handle& x, core::Slice slice) {
   return arrays::make_array(graph::permute(block, kept), cut.permuted(kept));
 }
 
+Array streamed_slice(const Array& whole, const core::Slice& slice) {
+  core::Slice kept = slice;
+  core::AxisMask dropped = 0;
+  for (std::size_t axis = 0; axis < slice.size(); ++axis) {
+    if (std::exchange(kept[axis].dropped, false)) dropped |= core::axis_bit(axis);
+  }
+  const arrays::Distribution& cut = arrays::peek("slice", whole).distribution;
+  return stream::make_streamed(stream::sliced(stream::own_source(whole), slice),
+                               cut.sliced(kept).only(~dropped).permuted(kept_axes(slice)));
+}
+
 Array sliced(const Array& whole, const Selection& selection) {
-  const arrays::Handle& x = arrays::handle_of("slice", whole);
+  const bool streams = stream::is_streamed(whole);
+  const arrays::Handle& x = (streams ? arrays::peek : arrays::handle_of)("slice", whole);
   core::Slice slice;
   core::Dims added;
   ops::check_arguments("slice", x.distribution,
                        [&] { slice = core::resolve("slice", selection, x.shape, &added); });
-  Array part = sliced(x, slice);
+  Array part = streams ? streamed_slice(whole, slice) : sliced(x, slice);
   if (added.empty()) return part;
   return expand_dims(part, std::vector<int>(added.begin(), added.end()));
 }

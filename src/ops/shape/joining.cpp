@@ -14,6 +14,7 @@
 #include "ops/align.hpp"
 #include "ops/arguments.hpp"
 #include "ops/shape/splice.hpp"
+#include "stream/streamed.hpp"
 
 namespace shardwise {
 namespace {
@@ -204,7 +205,8 @@ Array roll(const Array& x, std::int64_t shift, std::optional<int> axis) {
 Array pad(const Array& x, const std::vector<PadWidth>& widths, const PadOptions& options) {
   const arrays::Handle& handle = arrays::peek("pad", x);
   ops::check_arguments("pad", handle.distribution, [&] {
-    try_memory(handle, check_padding(handle.shape, widths, options, x.dtype()));
+    const core::Dims padded = check_padding(handle.shape, widths, options, x.dtype());
+    if (!stream::is_streamed(x)) try_memory(handle, padded);
   });
   // A split axis goes first, while the rows that travel are shortest.
   const int first = handle.distribution.is_split() ? handle.distribution.first_axis() : 0;

@@ -13,6 +13,8 @@
 #include "collective/reshard.hpp"
 #include "core/text.hpp"
 #include "ops/arguments.hpp"
+#include "stream/streamed.hpp"
+#include "stream/views.hpp"
 
 namespace shardwise {
 namespace {
@@ -74,7 +76,9 @@ std::optional<Distribution> without_moving(const arrays::Handle& x, const core::
   return result.permuted(from);
 }
 
-Array reshape_by_moving(const arrays::Handle& x, const core::Dims& shape) {
+/// How the result is split otherwise, and how many elements its first axes have in common with x's.
+std::pair<Distribution, std::int64_t> after_moving(const arrays::Handle& x,
+                                                   const core::Dims& shape) {
   const Communicator& comm = x.distribution.communicator();
   int axis = 0;
   for (int old = 0; old <= x.distribution.first_axis(); ++old) {
@@ -86,8 +90,20 @@ Array reshape_by_moving(const arrays::Handle& x, const core::Dims& shape) {
       std::find_if(shape.begin() + axis, shape.end(),
                    [&](std::int64_t extent) { return extent >= comm.size(); });
   if (ample != shape.end()) axis = static_cast<int>(ample - shape.begin());
-  const Distribution result = Distribution::split("reshape", comm, axis, {}, shape);
+  return {Distribution::split("reshape", comm, axis, {}, shape), common};
+}
+
+Array reshape_by_moving(const arrays::Handle& x, const core::Dims& shape) {
+  const auto [result, common] = after_moving(x, shape);
   return arrays::make_array(collective::reshape_across_ranks(x, shape, result, common), result);
+}
+
+Array streamed_reshape(const Array& whole, const core::Dims& shape) {
+  const arrays::Handle& x = arrays::peek("reshape", whole);
+  std::optional<Distribution> cut = x.distribution;
+  if (x.distribution.is_split()) cut = shape.empty() ? Distribution() : without_moving(x, shape);
+  return stream::make_streamed(stream::reshaped(stream::own_source(whole), shape),
+                               cut ? *cut : after_moving(x, shape).first);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): once, after leaving the grid
@@ -115,6 +131,7 @@ Array reshape(const Array& x, const NewShape& shape) {
   core::Dims extents;
   ops::check_arguments("reshape", handle.distribution,
                        [&] { extents = resolve_extents(handle.shape, shape); });
+  if (stream::is_streamed(x)) return extents == handle.shape ? x : streamed_reshape(x, extents);
   return arrays::primitive(
       "reshape", arrays::Replay::captured, {x},
       [extents](arrays::Inputs in) { return reshaped(in[0], extents); },

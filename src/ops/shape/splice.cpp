@@ -12,6 +12,7 @@
 #include "collective/reshard.hpp"
 #include "ops/align.hpp"
 #include "ops/range_along.hpp"
+#include "stream/streamed.hpp"
 
 namespace shardwise::ops {
 namespace {
@@ -43,6 +44,19 @@ Array compute_splice(const Splice& splice, arrays::Inputs inputs) {
                                    plan)
             : collective::assemble_here(plan());
   return arrays::make_array(graph::detach(node), to);
+}
+
+/// No value if a source cannot take part.
+Array streamed_splice(const Splice& splice, arrays::Inputs inputs) {
+  const stream::Limits limits = stream::limits_of(inputs);
+  std::vector<stream::SourcePtr> sources;
+  for (const Array& x : inputs) {
+    check_operand(splice.name, arrays::peek(splice.name, x), splice.distribution);
+    if (!sources.emplace_back(stream::source_of(splice.name, x, limits))) return {};
+  }
+  return stream::make_streamed(
+      stream::spliced(splice.name, std::move(sources), splice.axis, splice.runs, splice.dtype),
+      splice.distribution);
 }
 
 /// For each source, its runs and where each starts in the result.
@@ -79,6 +93,9 @@ Array splice_derivative(int axis, const RunsBySource& runs, const arrays::Backwa
 }  // namespace
 
 Array spliced(const Splice& splice, arrays::Inputs sources) {
+  if (stream::any_is_streamed(sources)) {
+    if (Array joined = streamed_splice(splice, sources); joined.has_value()) return joined;
+  }
   if (!arrays::is_recording()) return compute_splice(splice, sources);
   return arrays::primitive(
       splice.name, arrays::Replay::captured, sources,

@@ -6,16 +6,12 @@
 
 #include "array/distribution.hpp"
 #include "array/primitive.hpp"
+#include "stream/views.hpp"
 
 namespace shardwise::ops {
 
-/// `count` entries of an axis of one source, from `start` on. The step is 1, -1, or 0 to repeat.
-struct Run {
-  std::size_t source;
-  std::int64_t start;
-  std::int64_t step;
-  std::int64_t count;
-};
+/// Its step is 1, -1 or 0.
+using Run = stream::Run;
 
 struct Splice {
   const char* name;

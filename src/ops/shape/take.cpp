@@ -22,6 +22,8 @@
 #include "ops/collective/blocks.hpp"
 #include "ops/shape/picking.hpp"
 #include "ops/shape/routing.hpp"
+#include "ops/shape/streamed_take.hpp"
+#include "stream/streamed.hpp"
 
 namespace shardwise {
 namespace {
@@ -171,6 +173,7 @@ Array take_derivative(const Taking& taking, const arrays::Backward& back) {
 
 /// The indices are int64 and in range, and have an axis if `axis` is split.
 Array taken(const char* name, const Array& x, const Array& indices, int axis, bool distinct) {
+  if (Array lazy = ops::streamed_take(name, x, indices, axis); lazy.has_value()) return lazy;
   const arrays::Handle& handle = arrays::peek(name, x);
   const Taking taking = {name, handle.shape, handle.distribution, axis, distinct};
   return arrays::primitive(
@@ -237,7 +240,8 @@ Array ops::checked_indices(const char* name, const Array& x, const Array& indice
       name, arrays::Replay::repeated, {indices},
       [name, axis, extent = handle.shape[axis], cut = handle.distribution](arrays::Inputs in) {
         const Array& given = in[0];
-        ops::try_memory_first(name, arrays::peek(name, given), int64);
+        if (!stream::is_streamed(given))
+          ops::try_memory_first(name, arrays::peek(name, given), int64);
         const auto check = [&] {
           if (given.size() == 0) return;
           given.dtype() == uint64 ? check_range<std::uint64_t>(name, given, axis, extent)

@@ -8,6 +8,7 @@
 #include "collective/reshard.hpp"
 #include "core/text.hpp"
 #include "ops/arguments.hpp"
+#include "stream/streamed.hpp"
 
 namespace shardwise {
 namespace {
@@ -61,6 +62,39 @@ struct Windows {
         graph::over(block->buffer, block->data, block->device, block->dtype, shape, strides), cut);
   }
 
+  Array streamed(const Array& x) const {
+    const stream::SourcePtr whole = stream::own_source(x);
+    const core::Dims grain = with_lengths(whole->grain);
+    const auto requests = [*this](const core::Slice& slice) {
+      core::Slice part(slice.begin(), slice.begin() + places.size());
+      for (std::size_t axis = 0; axis < places.size(); ++axis) {
+        if (extra[axis] > 0)
+          part[axis] = {part[axis].start, 1, stream::span_of(part[axis]) + extra[axis]};
+      }
+      return stream::Requests{{0, part}};
+    };
+    const auto make = [*this](core::Slice slice, stream::Parts parts) {
+      Windows own = *this;
+      for (std::size_t axis = 0; axis < places.size(); ++axis) {
+        own.places[axis] = parts[0]->shape[axis] - extra[axis];
+        slice[axis] = {0, extra[axis] > 0 ? slice[axis].step : 1, slice[axis].count};
+      }
+      const Array all = own.of({parts[0], {}, parts[0]->shape});
+      return stream::part_of(arrays::peek(windowing, all).node, slice);
+    };
+    return stream::make_streamed(
+        stream::share({windowing,
+                       with_lengths(places),
+                       whole->dtype,
+                       whole->device,
+                       grain,
+                       stream::Footprint::view,
+                       {whole},
+                       requests,
+                       make}),
+        arrays::peek(windowing, x).distribution.sliced(stream::whole_slice(places)));
+  }
+
   /// The sum of the windows, each where it was taken.
   Array overlaid(Array windows) const {
     for (std::size_t k = axes.size(); k-- > 0;) {
@@ -90,6 +124,7 @@ Array sliding_window_view(const Array& x, const Shape& window, const Axes& axes)
   ops::check_arguments(windowing, handle.distribution,
                        [&] { checked.emplace(handle.shape, window, axes); });
   const Windows windows = checked.value();
+  if (stream::is_streamed(x)) return windows.streamed(x);
   return arrays::primitive(
       windowing, arrays::Replay::repeated, {x},
       [windows](arrays::Inputs in) { return windows.of(arrays::handle_of(windowing, in[0])); },

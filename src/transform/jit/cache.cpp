@@ -71,6 +71,9 @@ class detail::JitCache {
   FlatReader run(const JitCall::Body& body) {
     const profile::Operation operation("jit");
     has_agreed_ = false;
+    for (Array& x : arguments.flat.arrays) {
+      if (arrays::streamed_values(x) != nullptr) x = arrays::in_memory("jit", x);
+    }
     try {
       if (!replay()) trace(body);
     } catch (...) {

@@ -1,5 +1,7 @@
 #include "casters.hpp"
 
+#include <shardwise/streaming.hpp>
+
 #include "topics.hpp"
 
 namespace shardwise::python {
@@ -22,7 +24,7 @@ std::optional<Array> array_from(nb::handle object) {
   const Handle* handle = plain_handle(object);
   if (handle == nullptr) return std::nullopt;
   Array x = handle->value();
-  if (x.layout() == Layout::split) note_ranks();
+  if (x.layout() == Layout::split || is_streamed(x)) note_ranks();
   return x;
 }
 

@@ -85,6 +85,7 @@ void bind_device(nb::module_& m) {
 void bind_devices(nb::module_& m) {
   bind_device(m);
   bind_scope<ProfileRegion, std::string>(m, "ProfileRegion");
+  bind_scope<Progress, Communicator>(m, "Progress");
   nb::class_<Function>(m, "Function").def("launch", launch_kernel);
   nb::class_<SourceModule> module(m, "SourceModule");
   module.def("log", [](const SourceModule& own) { return text_of(own.log()); });

@@ -113,10 +113,10 @@ void bind_reading(nb::class_<File>& c) {
   c.def("read",
         [](const File& file, Name name, Maybe<int> of_rank, const Creation& how, Maybe<int> axis,
            const Maybe<Partition>& partition, const Maybe<nb::list>& selectors, bool allow_external,
-           Maybe<bool> unpack, Maybe<int> join_axis) {
+           Maybe<bool> unpack, Maybe<int> join_axis, bool streamed, Maybe<std::int64_t> tile) {
           const auto& [dtype, device, split] = how;
-          ReadOptions options{dtype,          device, axis,      partition, {},
-                              allow_external, unpack, join_axis, split};
+          ReadOptions options{dtype,  device,    axis,  partition, {},  allow_external,
+                              unpack, join_axis, split, streamed,  tile};
           if (selectors) options.selection = selection_from(*selectors);
           return in_turn([&] {
             return of_rank ? file.read_per_rank(name, *of_rank, options) : file.read(name, options);
@@ -193,6 +193,19 @@ void bind_writing(nb::class_<File>& c) {
   define<Collective>(c, "drop", [](File& file) { const File dropped = std::move(file); });
 }
 
+void bind_streaming(nb::module_& m) {
+  define(m, "is_streamed", [](const Array& x) { return is_streamed(x); });
+  struct Passes {
+    std::unique_ptr<SharedPasses> open = std::make_unique<SharedPasses>();
+  };
+  nb::class_<Passes> passes(m, "SharedPasses");
+  passes.def(nb::init<>());
+  define<Collective>(passes, "end", [](Passes& own, bool finishes) {
+    const std::unique_ptr<SharedPasses> ending = std::move(own.open);
+    if (ending && finishes) ending->finish();
+  });
+}
+
 }  // namespace
 
 void bind_files(nb::module_& m) {
@@ -200,15 +213,16 @@ void bind_files(nb::module_& m) {
   bind_looking(file);
   bind_reading(file);
   bind_writing(file);
-  define<Collective>(
-      m, "open_file",
-      [](const Communicator& comm, const Path& path, char mode, bool in_place, bool collective,
-         const std::map<std::string, std::string>& hints, Maybe<std::size_t> slab_bytes) {
-        const TransferOptions transfer{collective, hints, slab_bytes};
-        if (mode == 'r') return File::open(comm, path, transfer);
-        return mode == 'w' ? File::create(comm, path, transfer)
-                           : File::update(comm, path, {in_place, transfer});
-      });
+  bind_streaming(m);
+  define<Collective>(m, "open_file",
+                     [](const Communicator& comm, const Path& path, char mode, bool in_place,
+                        bool collective, const std::map<std::string, std::string>& hints,
+                        Maybe<std::size_t> slab_bytes, bool background) {
+                       const TransferOptions transfer{collective, hints, slab_bytes, background};
+                       if (mode == 'r') return File::open(comm, path, transfer);
+                       return mode == 'w' ? File::create(comm, path, transfer)
+                                          : File::update(comm, path, {in_place, transfer});
+                     });
   define<Collective>(m, "create_from", detail::create_from);
   define<Collective>(m, "expand_pattern", expand_pattern);
   define<Collective>(m, "write_xdmf",

@@ -59,6 +59,7 @@ from ._products import *
 from ._profile import ProfileRegion as ProfileRegion
 from ._reductions import *
 from ._runtime import init as init, world as world
+from ._streaming import *
 from ._transforms import *
 from ._trees import tree_leaves as tree_leaves, tree_map as tree_map
 

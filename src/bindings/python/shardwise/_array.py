@@ -20,13 +20,14 @@ from ._devices import Device, DeviceLike, native_device
 from ._dtypes import DType, dtype_of
 from ._errors import ArgumentError, _refusal
 from ._variable import Variable
-from ._views import Part, Shard, described, make_room, modify, store_result
+from ._views import Part, Shard, described, make_room, modify, root_of, store_result
 
 if TYPE_CHECKING:
     from ._communicator import Communicator
     from ._grid import Split
 
 _LAYOUTS = ("local", "per_rank", "split")
+_MOST_PRINTED = 1000
 _VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 # Any other class gets its turn at an operator, as xarray's must.
 _OPERANDS = (_core.Handle, int, float, complex, np.ndarray, np.generic, list, tuple, Variable)
@@ -318,7 +319,9 @@ class Array(_core.Handle):
         return format(self.item(), specification) if specification else str(self)
 
     def _elements(self) -> str | None:
-        """This rank's, unless they would have to travel or `jit` is tracing."""
+        """This rank's, unless they would have to travel or be read, or `jit` is tracing."""
+        if self.size > _MOST_PRINTED and _core.is_streamed(root_of(self)):
+            return None
         if self._view is None or self._view.is_ready():
             with contextlib.suppress(ArgumentError):
                 return _core.printed(_core.local(value(self)))
@@ -331,6 +334,7 @@ class Array(_core.Handle):
         facts = [f"shape={self.shape}", f"dtype={self.dtype}"]
         facts += [f"device={self.device}"] * (self.device.platform != "cpu")
         elements = self._elements()
+        facts += ["streamed=True"] * _core.is_streamed(root_of(self))
         if axes := self._split_axes():
             facts.append(f"split={axes[0] if len(axes) == 1 else tuple(axes)}")
             facts.append(f"local_shape={self._local_shape()}, local_offset={self._local_offset()}")

@@ -68,6 +68,10 @@ class ReadOptions(TypedDict, total=False):
     """The axis along which the files of a pattern are joined."""
     allow_external: bool
     """Read values that are stored outside the file's folder. Set it only for a file you trust."""
+    streamed: bool
+    """Leave the values in the file. Operations then take them a tile at a time."""
+    tile: int | None
+    """The usual number of values in such a tile."""
 
 
 def _check_keywords(given: Mapping[str, Any], known: Mapping[str, Any], *refused: str) -> None:
@@ -132,7 +136,8 @@ class File:
     `with` block commits if it ends well, and otherwise drops the changes.
 
     `in_place` updates the file under a journal, and not a copy of it. `collective`, `hints` and
-    `slab_bytes` tune the transfers.
+    `slab_bytes` tune the transfers. With `background`, a write returns once it holds the values,
+    and `commit` waits until a thread has stored them.
     """
 
     __module__ = "shardwise"
@@ -147,13 +152,14 @@ class File:
         collective: bool = False,
         hints: Mapping[str, object] | None = None,
         slab_bytes: int | None = None,
+        background: bool = False,
     ) -> None:
         self._open: _core.File | None = None
         self.comm = world() if comm is None else Communicator(comm)
         self._writes = bool(choice("File: the mode", mode, ("r", "w", "a")))
         if not isinstance(path, _core.File):
             texts = {key: str(hint) for key, hint in (hints or {}).items()}
-            tuning = (bool(in_place), bool(collective), texts, slab_bytes)
+            tuning = (bool(in_place), bool(collective), texts, slab_bytes, bool(background))
             path = _core.open_file(self.comm._native, os.fspath(path), mode, *tuning)
         self._open = path
 
@@ -259,6 +265,7 @@ class File:
             options.get("partition"),
             None if selection is None else [_selector(item) for item in items],
             *(bool(options.get("allow_external")), options.get("unpack"), options.get("join_axis")),
+            *(bool(options.get("streamed")), options.get("tile")),
         )
 
     def read(self, name: str = "", **options: Unpack[ReadOptions]) -> Array:

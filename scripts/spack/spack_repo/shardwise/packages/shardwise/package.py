@@ -29,6 +29,7 @@ class Shardwise(CMakePackage):  # type: ignore[misc]
     depends_on("nlohmann-json@3.9:", type="build")
     depends_on("mpi@3:")
     depends_on("hdf5@1.10.5: +mpi")
+    depends_on("libpng@1.6:")
     depends_on("zlib-api")
     depends_on("c-blosc")
     depends_on("libdeflate")

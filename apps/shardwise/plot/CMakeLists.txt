@@ -1,0 +1,6 @@
+find_package(PNG 1.6 QUIET)
+if(NOT PNG_FOUND)
+  shardwise_missing("libpng 1.6 for its command" libpng-dev)
+endif()
+shardwise_add_command_part(plot overview.cpp plot.cpp png.cpp terminal.cpp)
+target_link_libraries(shardwise_command_plot PRIVATE PNG::PNG)
