@@ -21,6 +21,11 @@ namespace shardwise::detail {
 /// Meanwhile work on it is ordered with CUDA's default stream.
 SHARDWISE_API std::shared_ptr<void> lend(Array& x);
 SHARDWISE_API bool is_borrowed(const Array& x);
+/// Whether `x` is streamed, or the result of a pass. Lending it would make this rank take it for an
+/// ordinary array, unlike the others.
+SHARDWISE_API bool comes_from_a_stream(const Array& x);
+/// Throws ArgumentError if `grad` follows `x`, and would lose sight of it in that operation.
+SHARDWISE_API void require_constant(std::string_view operation, const Array& x);
 
 struct Memory {
   void* data;

@@ -23,17 +23,18 @@ Partition checked_partition(std::string_view operation, const Partition* given, 
 
 }  // namespace
 
-Distribution::Distribution(const Communicator& comm, std::vector<Dimension> dimensions) {
+Distribution::Distribution(const Communicator& comm, std::vector<Dimension> dimensions,
+                           std::uint64_t origin) {
   core::AxisMask cut = 0;
   for (const Dimension& each : dimensions) cut |= each.axis < 0 ? 0 : core::axis_bit(each.axis);
   if (cut == 0 && !dimensions.empty()) return;
-  data_ = std::make_shared<Data>(Data{comm, std::move(dimensions), cut});
+  data_ = std::make_shared<Data>(Data{comm, std::move(dimensions), cut, origin});
 }
 
-Distribution Distribution::per_rank(const Communicator& comm) { return {comm, {}}; }
+Distribution Distribution::per_rank(const Communicator& comm) { return {comm, {}, 0}; }
 
 Distribution Distribution::split(const Communicator& comm, int axis, Partition partition) {
-  return {comm, {{1, axis, std::move(partition)}}};
+  return {comm, {{1, axis, std::move(partition)}}, comm::group_of(comm).next_array_number()};
 }
 
 Distribution Distribution::on_root(const Communicator& comm, int root, const core::Dims& shape) {
@@ -79,7 +80,7 @@ Distribution Distribution::split(std::string_view operation, const Split& split,
          entry ? checked_partition(operation, given.empty() ? nullptr : next++, axis, shape, ranks)
                : Partition::balanced(0, ranks)});
   }
-  return {split.comm(), std::move(dimensions)};
+  return {split.comm(), std::move(dimensions), comm::group_of(split.comm()).next_array_number()};
 }
 
 const Distribution::Dimension& Distribution::dimension_of(int axis) const {
@@ -243,7 +244,7 @@ Distribution Distribution::changed(core::FunctionRef<void(Dimension&)> change) c
     if (dimensions.empty()) dimensions = data_->dimensions;
     dimensions[d] = std::move(each);
   }
-  return dimensions.empty() ? *this : Distribution(communicator(), std::move(dimensions));
+  return dimensions.empty() ? *this : Distribution(communicator(), std::move(dimensions), origin());
 }
 
 Distribution Distribution::mapped(core::FunctionRef<int(int)> to) const {
@@ -301,7 +302,7 @@ Distribution Distribution::completed_by(const Distribution& other) const {
     const Dimension& offered = other.data_->dimensions[d];
     if (dimensions[d].axis < 0 && offered.axis >= 0 && !cuts(offered.axis)) dimensions[d] = offered;
   }
-  return {communicator(), std::move(dimensions)};
+  return {communicator(), std::move(dimensions), origin()};
 }
 
 }  // namespace shardwise::arrays

@@ -56,6 +56,9 @@ class Distribution {
   bool is_on_grid() const { return data_ && data_->dimensions.size() > 1; }
   /// For a split array.
   Split to_split() const;
+  /// Tells the ranks' calls on different arrays apart. It is the same on all ranks for an array
+  /// that they have made together, and those that are computed from that inherit it.
+  std::uint64_t origin() const { return data_ ? data_->origin : 0; }
   /// Adds all that the ranks must agree on. The keys are literals.
   void describe(comm::Call& call, const char* axis_key = "split axis",
                 const char* partition_key = "partition") const;
@@ -133,16 +136,19 @@ class Distribution {
   };
 
   struct Data {
-    friend bool operator==(const Data&, const Data&) = default;
+    friend bool operator==(const Data& a, const Data& b) {
+      return a.comm == b.comm && a.dimensions == b.dimensions;
+    }
 
     Communicator comm;
     std::vector<Dimension> dimensions;
     core::AxisMask axes;
+    std::uint64_t origin;
   };
 
   using Span = std::pair<int, int>;  ///< The first and last of some coordinates.
 
-  Distribution(const Communicator& comm, std::vector<Dimension> dimensions);
+  Distribution(const Communicator& comm, std::vector<Dimension> dimensions, std::uint64_t origin);
 
   const Dimension& dimension_of(int axis) const;
   Grid grid() const;

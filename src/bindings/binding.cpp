@@ -29,8 +29,6 @@ void claim_common(const char* operation, const char* subject, const char* remedy
 
 std::shared_ptr<void> lend(Array& x) {
   graph::note_reading(export_name);
-  if (arrays::streamed_values(x) != nullptr)
-    x = arrays::make_array(arrays::values_of(export_name, x));
   graph::evaluate(arrays::handle_of(export_name, x).node);
   const graph::NodePtr node =
       is_borrowed(x) ? arrays::peek(export_name, x).node : arrays::writable_node(export_name, x);
@@ -46,6 +44,12 @@ std::shared_ptr<void> lend(Array& x) {
 }
 
 bool is_borrowed(const Array& x) { return graph::is_lent(*arrays::peek(export_name, x).node); }
+
+bool comes_from_a_stream(const Array& x) { return arrays::streamed_values(x) != nullptr; }
+
+void require_constant(std::string_view operation, const Array& x) {
+  if (!comes_from_a_stream(x)) arrays::handle_of(operation, x);
+}
 
 Memory memory_of(const Array& x, std::optional<Stream> user) {
   const graph::NodePtr& node = graph::evaluate(arrays::handle_of(export_name, x).node);

@@ -58,7 +58,9 @@ arrays::Handle join_parts(const Communicator& comm, comm::Call& call, const Arra
   const auto checked = [&]() -> const arrays::Handle& {
     check();
     const arrays::Handle& handle = arrays::handle_of(call.name(), x);
-    if (handle.distribution.is_split()) check_split(call, comm, handle, options);
+    if (!handle.distribution.is_split()) return handle;
+    check_split(call, comm, handle, options);
+    call.with("array number", handle.distribution.origin());
     return handle;
   };
   if (x.has_value() && arrays::peek(call.name(), x).distribution.is_on_grid()) {

@@ -60,6 +60,7 @@ void add_type(comm::Call& call, const graph::Node& x) {
 void describe(comm::Call& call, const arrays::Handle& x) {
   x.distribution.describe(call.with("of shape", x.shape));
   add_type(call, *x.node);
+  if (x.distribution.is_split()) call.with("array number", x.distribution.origin());
 }
 
 core::Box band(const core::Dims& shape, int axis, std::int64_t begin, std::int64_t count) {

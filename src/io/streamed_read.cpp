@@ -69,7 +69,7 @@ std::int64_t usual_tile(const Device& device) {
 
 stream::Limits agree_on_limits(Steps& steps, std::optional<std::int64_t> tile,
                                const Device& device) {
-  std::array<std::int64_t, 2> own{};
+  std::array<std::int64_t, 3> own{};
   const comm::Piggyback least{own.data(), own.data(), own.size(), int64, Op::min};
   const auto choose = [&] {
     if (tile && (*tile < 1 || *tile > std::int64_t{1} << 40)) {
@@ -79,11 +79,12 @@ stream::Limits agree_on_limits(Steps& steps, std::optional<std::int64_t> tile,
     std::size_t share = backend::cpu::share_of_memory();
     if (device.platform() == Platform::gpu) share = std::min(share, device.memory());
     // The rest is for the page cache, MPI and the libraries.
+    const std::optional<std::int64_t> chosen = core::memory_setting();
     own = {tile.value_or(usual_tile(device)),
-           core::memory_setting().value_or(static_cast<std::int64_t>(share / 4 * 3))};
+           chosen.value_or(static_cast<std::int64_t>(share / 4 * 3)), chosen ? 0 : 1};
   };
   steps.group().prepare(steps.call(), choose, &least);
-  return {own[0], own[1], comm::communicator_of(steps.group()), tile.has_value()};
+  return {own[0], own[1], comm::communicator_of(steps.group()), tile.has_value(), own[2] == 0};
 }
 
 stream::SourcePtr stored_source(std::shared_ptr<const View> view,

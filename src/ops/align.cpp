@@ -91,6 +91,11 @@ void check_operand(const char* operation, const Handle& x, const Distribution& r
   }
 }
 
+void check_operand(const char* operation, const Array& x, const arrays::Distribution& result) {
+  if (arrays::streamed_values(x) == nullptr || x.layout() != Layout::local)
+    check_operand(operation, arrays::peek(operation, x), result);
+}
+
 graph::NodePtr moved(const char* operation, const Handle& x, const Distribution& to) {
   const Distribution& own = x.distribution;
   if (own == to) return x.node;

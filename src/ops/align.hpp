@@ -22,6 +22,9 @@ arrays::Distribution result_distribution(std::span<const arrays::Handle* const> 
 void check_operand(const char* operation, const arrays::Handle& x,
                    const arrays::Distribution& result);
 
+/// The same without loading a streamed array, whose values are common to all ranks anyway.
+void check_operand(const char* operation, const Array& x, const arrays::Distribution& result);
+
 /// This rank's block of `x`, were it distributed as `to`. Collective unless every rank has it.
 graph::NodePtr moved(const char* operation, const arrays::Handle& x,
                      const arrays::Distribution& to);

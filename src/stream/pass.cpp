@@ -85,8 +85,7 @@ bool can_join(const Jobs& pass, const JobPtr& job) {
   const Tiles tiles(more);
   const std::int64_t largest = std::max({4 * tiles.limits().tile, core::volume(common_grain(pass)),
                                          core::volume(common_grain({&job, 1}))});
-  return core::volume(common_grain(more)) <= largest &&
-         tiles.cost().bytes <= tiles.limits().budget / 2;
+  return core::volume(common_grain(more)) <= largest && tiles.fits_the_budget();
 }
 
 double bytes_read(const Tiles& tiles) {

@@ -16,14 +16,12 @@ std::vector<SourcePtr> by_lines(const SourcePtr& terms, const Reduction& reducti
   const State samples = reduction.of_lines(stand_ins(space)[0]);
   std::vector<SourcePtr> sources;
   for (std::size_t k = 0; k < samples.size(); ++k) {
-    Blockwise lines{
+    const Blockwise lines{
         .name = reduction.name,
         .compute = [k, all = reduction.of_lines](arrays::Inputs in) { return all(in[0])[k]; },
         .footprint = Footprint::triple,
         .dtype = samples[k].dtype()};
-    Source source = *blockwise(space, lines);
-    source.reduces = true;
-    sources.push_back(std::make_shared<const Source>(std::move(source)));
+    sources.push_back(blockwise(space, lines));
   }
   return sources;
 }

@@ -11,6 +11,7 @@ void Limits::add(const Limits& other) {
   budget = std::min(budget, other.budget);
   if (!comm) comm = other.comm;
   insists |= other.insists;
+  is_promised |= other.is_promised;
 }
 
 bool Source::streams() const {
@@ -22,7 +23,6 @@ SourcePtr share(Source source) {
   for (const SourcePtr& input : source.inputs) {
     source.limits.add(input->limits);
     source.depth = std::max(source.depth, input->depth + 1);
-    source.reduces |= input->reduces;
     if (source.job) continue;
     source.is_lazy |= input->is_lazy;
     for (const JobPtr& job : input->jobs) {

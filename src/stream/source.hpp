@@ -40,6 +40,8 @@ struct Limits {
   std::optional<Communicator> comm = {};
   /// The user has chosen the tile, so work streams even where loading would be faster.
   bool insists = false;
+  /// The user has chosen the budget. Otherwise a load is tried even if the work on it may not fit.
+  bool is_promised = false;
 };
 
 /// What a tile of a source costs in memory.
@@ -83,8 +85,6 @@ struct Source {
   Limits limits = {};
   /// Whether it stays a recipe even once its jobs are done.
   bool is_lazy = false;
-  /// Whether each tile is reduced from whole lines of a larger array.
-  bool reduces = false;
   int depth = 0;
   /// Those that it reads without another job between.
   std::vector<JobPtr> jobs = {};

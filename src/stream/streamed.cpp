@@ -61,8 +61,8 @@ class StreamedValues final : public arrays::Streamed {
     const bool is_operand = purpose == arrays::Purpose::operation;
     SourcePtr source = source_;
     const Limits& limits = source->limits;
-    const std::int64_t bytes =
-        largest_block_bytes(*source, distribution_) * (is_operand ? copies_in_an_operation : 1);
+    const std::int64_t bytes = largest_block_bytes(*source, distribution_) *
+                               (is_operand && limits.is_promised ? copies_in_an_operation : 1);
     const auto require_room = [&](std::int64_t in_arrays) {
       if (!source->is_lazy || bytes + in_arrays <= limits.budget) return;
       refuse_for_memory(operation,
@@ -131,13 +131,13 @@ void hold_repeated_members(Space& space, const std::optional<Communicator>& comm
   for (Space::Member& member : space.members) {
     const Source& source = *member.source;
     const core::AxisMask repeated = repeated_axes(space, member);
-    const bool reads = source.is_lazy || std::ranges::any_of(source.jobs, &Job::is_skipped);
-    if (repeated == 0 || !reads || 2 * core::volume(source.shape) > largest ||
-        !limits.may_hold(bytes_of(source))) {
+    const bool is_held = !source.streams() || (source.job && !source.job->is_skipped());
+    if (repeated == 0 || is_held || 2 * core::volume(source.shape) > largest ||
+        !limits.may_hold(bytes_of(source) / 2)) {
       continue;
     }
-    // In `x - mean(x, 1)`, a tile of whole rows has all that its means are made from.
-    if (source.reduces && fits_a_tile(space, repeated)) continue;
+    // Nothing is made twice if tiles span those axes, as whole rows do in `x - mean(x, 1)`.
+    if (fits_a_tile(space, repeated)) continue;
     member.source = held(member.source, comm);
   }
 }
@@ -267,7 +267,14 @@ bool lines_fit_a_tile(const Array& x, core::AxisMask axes) {
 
 Array along_axes(const Array& x, const Blockwise& operation) {
   // Lines that cross the chunks have each chunk read many times.
-  if (!lines_fit_a_tile(x, operation.whole) && can_load(x)) return {};
+  if (!lines_fit_a_tile(x, operation.whole)) {
+    std::int64_t line = 1;
+    for (const int axis : core::axes_in(operation.whole)) line *= x.shape()[axis];
+    // A tile is there several times over, so a rank's block may be less than a few such lines.
+    const std::int64_t block = core::volume(
+        arrays::peek(operation.name, x).distribution.largest_block(core::to_dims(x.shape())));
+    if (can_load(x) || block <= copies_in_an_operation * line) return {};
+  }
   Operand lines = broadcast(x, x.ndim());
   for (const int axis : core::axes_in(operation.whole)) lines.axes[axis] = -1;
   const Space space{operation.shape, {{own_source(x), lines.axes}}};

@@ -62,7 +62,7 @@ bool fits_a_tile(const Space& space, core::AxisMask whole) {
   const std::int64_t tile = space.limits().tile;
   if (tile == Limits::none) return true;
   const Plan::Cost least = space_cost(space, grain);
-  return cost.values <= std::max(2 * tile, least.values) &&
+  return cost.values <= std::clamp(least.values, 2 * tile, most_excess * tile) &&
          cost.effort <= std::max(most_excess_effort * static_cast<double>(tile), least.effort);
 }
 
@@ -80,8 +80,7 @@ Tiles::Tiles(std::span<const JobPtr> jobs)
       grow(tile);
       outer_ = step_;
     }
-    // The rest is for the results of earlier passes, and for the reader's blocks.
-    if (cost_.bytes <= limits_.budget - limits_.budget / 4 || tile <= least_tile) break;
+    if (fits_the_budget() || tile <= least_tile) break;
   }
   for (std::size_t axis = 0; axis < shape_.size(); ++axis) {
     const std::int64_t steps = core::divide_up(outer_[axis], step_[axis]);
@@ -90,6 +89,9 @@ Tiles::Tiles(std::span<const JobPtr> jobs)
   }
   blocks_ = core::Tiling({jobs[0]->cuts().origin, shape_}, outer_, 1);
 }
+
+// The rest is for the results of earlier passes, and for the readers' blocks.
+bool Tiles::fits_the_budget() const { return cost_.bytes <= limits_.budget - limits_.budget / 4; }
 
 core::Box Tiles::operator[](std::int64_t number) const {
   core::Box tile = blocks_[number / per_block_];
@@ -130,29 +132,36 @@ Plan::Cost Tiles::cost_of(const core::Dims& step) const {
   return most;
 }
 
-// The outer axes go first, so that runs stay long. An axis that the work needs whole is left alone.
+double Tiles::rate(const Plan::Cost& cost, const core::Dims& step) const {
+  const core::Box tile = core::intersect(core::whole_box(step), core::whole_box(shape_));
+  return cost.effort / static_cast<double>(core::volume(tile.extent));
+}
+
+// Each turn halves the first axis that it can, so that runs stay long, unless another costs much
+// less. An axis that the work needs whole is left alone.
 void Tiles::shrink(std::int64_t most) {
-  for (std::size_t axis = 0; axis < step_.size() && cost_.values > most;) {
-    core::Dims halved = step_;
-    halved[axis] = core::divide_up(step_[axis] / strict_[axis], 2) * strict_[axis];
-    const Plan::Cost less = cost_of(halved);
-    if (less.values > cost_.values - cost_.values / 8 - 1) {
-      ++axis;
-      continue;
+  for (bool shrinks = true; shrinks && cost_.values > most;) {
+    const core::Dims from = step_;
+    const std::int64_t before = cost_.values;
+    shrinks = false;
+    for (std::size_t axis = 0; axis < from.size(); ++axis) {
+      core::Dims halved = from;
+      halved[axis] = core::divide_up(from[axis] / strict_[axis], 2) * strict_[axis];
+      const Plan::Cost less = cost_of(halved);
+      if (less.values >= before - before / 8 ||
+          (shrinks && rate(less, halved) >= 0.7 * rate(cost_, step_))) {
+        continue;
+      }
+      step_ = halved;
+      cost_ = less;
+      shrinks = true;
     }
-    step_ = halved;
-    cost_ = less;
   }
 }
 
 // Each turn doubles the last axis that can grow, unless another spares much work: one along which
 // neighbours are needed, or an operand is broadcast, or a result is reduced.
 void Tiles::grow(std::int64_t tile) {
-  const auto rate = [&](const Plan::Cost& cost, const core::Dims& step) {
-    return cost.effort /
-           static_cast<double>(core::volume(
-               core::intersect(core::whole_box(step), core::whole_box(shape_)).extent));
-  };
   for (bool grows = true; grows;) {
     const core::Dims from = step_;
     const Plan::Cost before = cost_;

@@ -21,6 +21,7 @@ class Tiles {
   /// Of the costliest tile. Its bytes include those of the jobs.
   const Plan::Cost& cost() const { return cost_; }
   const Limits& limits() const { return limits_; }
+  bool fits_the_budget() const;
   const core::Dims& step() const { return step_; }
   bool cuts_grains() const { return outer_ != step_; }
 
@@ -31,6 +32,8 @@ class Tiles {
 
  private:
   Plan::Cost cost_of(const core::Dims& step) const;
+  /// The effort for each element.
+  double rate(const Plan::Cost& cost, const core::Dims& step) const;
   void shrink(std::int64_t most);
   void grow(std::int64_t tile);
 

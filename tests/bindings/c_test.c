@@ -234,6 +234,27 @@ static void writing_pieces(void) {
   OK(shardwise_array_free(&x));
 }
 
+// The file holds the values of the moment of the call.
+static void writing_in_the_background(void) {
+  enum { count = 200000 };
+  static double own[count];
+  const shardwise_file_options options = {.size = sizeof options, .background = 1};
+  shardwise_array x = wrapped(own, 1, DIMS(count));
+  shardwise_file file;
+  OK(shardwise_file_open(world, "behind.h5", SHARDWISE_FILE_CREATE, &options, &file));
+  for (int step = 0; step < 3; ++step) {
+    for (int i = 0; i < count; ++i) own[i] = step * 1e6 + rank * count + i;
+    const char name[] = {(char)('a' + step), 0};
+    if (step < 2) {
+      OK(shardwise_write_block(file, name, x, 1, DIMS((int64_t)size * count),
+                               DIMS((int64_t)rank * count), NULL));
+    }
+  }
+  OK(shardwise_file_commit(file));
+  OK(shardwise_file_close(&file));
+  OK(shardwise_array_free(&x));
+}
+
 // Whether `name` reads as the numbers from 0 on, in that shape.
 static void expect_counting(const char* path, const char* name, int rows, int columns,
                             const shardwise_file_options* options) {
@@ -432,6 +453,7 @@ int main(int argc, char** argv) {
     local_refusals();
     lone_refusals();
     writing_pieces();
+    writing_in_the_background();
     using_other_formats();
     reducing(argc - 2, argv + 2);
     starting();

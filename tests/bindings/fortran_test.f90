@@ -323,6 +323,13 @@ contains
     call sw_commit(file)
     call sw_close(file)
 
+    call sw_open(world, "behind.h5", sw_file_create, file, background=.true.)
+    call sw_write(file, "u", split)
+    own = -own
+    call sw_commit(file)
+    call sw_close(file)
+    own = -own
+
     call sw_open(world, "out.h5", sw_file_read, file)
     call sw_contains(file, "v", found)
     call sw_inquire(file, "wide", shape=extents)

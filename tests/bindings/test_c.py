@@ -33,6 +33,9 @@ def test_every_call_and_refusal_and_numpys_reductions(ranks):
     done = run("all", *samples(), program="test_c", ranks=ranks, SHARDWISE_PROFILE="1")
     assert "region 'moving'" in done.stderr
     check_named(v=("y", "x"), series=("time", "x"))
+    with h5py.File("behind.h5") as file:
+        for step, name in enumerate("ab"):
+            np.testing.assert_array_equal(file[name], step * 1e6 + np.arange(200_000 * ranks))
     with h5py.File("pieces.h5") as file:
         for name in ("x", "series"):
             assert (file[name][()].tolist(), file[name].chunks) == (

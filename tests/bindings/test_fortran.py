@@ -22,6 +22,7 @@ def check_the_module(ranks):
     assert "region 'reducing'" in done.stderr
     check_named(v=("y", "lon"), series=("time", "lon"), block=("row", "lon"))
     u = np.arange(1.0, 24 * ranks + 1).reshape(2 * ranks, 3, 4)
+    np.testing.assert_array_equal(read("behind.h5", "u"), u)
     with h5py.File("out.h5") as file:
         np.testing.assert_array_equal(file["u"], u)
         assert (file["u"].chunks, file["u"].compression_opts) == ((2, 1, 4), 4)

@@ -3,7 +3,7 @@ if(NOT TARGET shardwise_command)
 endif()
 
 foreach(topic eval language errors launchers files meaning formats coordinates outputs limits bench
-        project xdmf)
+        project xdmf streaming plot)
   add_test(NAME command.${topic} COMMAND ${Python_EXECUTABLE} -B -m pytest -q -p no:cacheprovider
            ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)
   set(programs SHARDWISE_TEST_BIN=$<TARGET_FILE_DIR:shardwise_command>

@@ -3,9 +3,11 @@
 import contextlib
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -72,6 +74,26 @@ def report(*words, **options):
         raise ValueError(f"{constant} is not JSON")
 
     return json.loads(run(*words, "--json", **options).stdout, parse_constant=refuse)
+
+
+# A child starts with the peak memory of its parent, so that must be a small process.
+METER = """
+import os, sys
+child = os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:])
+os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
+counts = open(f"/proc/{child}/io").read()
+_, status, usage = os.wait4(child, 0)
+print(f"{counts}status: {status}\\npeak: {usage.ru_maxrss * 1024}")
+"""
+
+
+def cost(*words, **environment):
+    """The peak memory of a run that must succeed, and what /proc says of its reads and writes."""
+    command = [sys.executable, "-S", "-c", METER, *command_line(*words)]
+    text = subprocess.check_output(command, env=os.environ | environment, text=True)
+    counts = {key: int(value) for key, value in re.findall(r"^(\w+): (\d+)$", text, re.MULTILINE)}
+    assert counts["status"] == 0, text
+    return counts
 
 
 def folder_contents():

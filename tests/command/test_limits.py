@@ -4,38 +4,16 @@ import contextlib
 import itertools
 import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
-from launch import command_line, folder_contents, read, refusal, report, run, started, wait_for
+from launch import cost, folder_contents, read, refusal, report, run, started, wait_for
 from numpy.testing import assert_array_equal
 
 RNG = np.random.default_rng
 MIB = 2**20
-
-# A child starts with the peak memory of its parent, so that must be a small process.
-METER = """
-import os, sys
-child = os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:])
-os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
-counts = open(f"/proc/{child}/io").read()
-_, status, usage = os.wait4(child, 0)
-print(f"{counts}status: {status}\\npeak: {usage.ru_maxrss * 1024}")
-"""
-
-
-def cost(*words):
-    """The peak memory of a run that must succeed, and what /proc says of its reads and writes."""
-    command = [sys.executable, "-S", "-c", METER, *command_line(*words)]
-    text = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    counts = {key: int(value) for key, value in re.findall(r"^(\w+): (\d+)$", text, re.MULTILINE)}
-    assert counts["status"] == 0, text
-    return counts
-
 
 def store(path, x, chunks, **options):
     with h5py.File(path, "w") as file:
@@ -210,7 +188,8 @@ def test_not_even_a_kill_leaves_the_temporary_copy():
         (["diff", "in.h5:/vast", "in.h5:/vast"], "select a part"),
         (["merge", "in.h5:/vast[:1, :1]", "in.h5:/vast[:, :1]", "in.h5:/vast", "out.h5"], "select"),
         (["merge", *["in.h5:/vast[:10000]"] * 4000, "out.h5"], "needs at least 2.8 PiB"),
-        (["eval", "y = sum(x)", "x=in.h5:/vast", "-o", "out.h5"], "memory"),
+        (["eval", "y = sum(x)", "x=in.h5:/vast", "-o", "out.h5"], "select a part"),
+        (["eval", "y = x[x > 0]", "x=in.h5:/vast", "-o", "out.h5"], "memory"),
         (["train", "--x", "in.h5:/vast", "--y", "in.h5:/vast[:, 0]"], "memory"),
     ],
     ids=lambda value: value[0] if isinstance(value, list) else None,

@@ -28,6 +28,12 @@ foreach(topic writing reading conventions filters tables zarr netcdf patterns ki
   shardwise_add_file_tests(io.${topic} test_${topic}.py)
 endforeach()
 
+# The same expectations hold for writes in the background and for streamed reads.
+foreach(topic writing reading filters zarr netcdf patterns)
+  shardwise_add_file_tests(io.deferred.${topic} test_${topic}.py)
+  set_property(TEST io.deferred.${topic} APPEND PROPERTY ENVIRONMENT IO_PLAYER_DEFERS=1)
+endforeach()
+
 # Only `ctest -C exhaustive` runs these, as scripts/test-files does.
 shardwise_add_file_tests(io.exhaustive -s --exhaustive -m exhaustive CONFIGURATIONS exhaustive)
 set_tests_properties(io.exhaustive PROPERTIES TIMEOUT 3600)

@@ -7,11 +7,13 @@ function(shardwise_add_on_grids name grids)
   endforeach()
 endfunction()
 
-# shardwise_add_cases(NAME TABLE.py [SIMULATE])
+# shardwise_add_cases(NAME TABLE.py [SIMULATE] [STREAM option...])
 #
 # Runs a table of cases (see cases.py) as the tests NAME.DEVICE.npN, at 1 to 4 ranks, and on a grid.
 # SIMULATE adds simulation.NAME, for the cases that ask for it, with no pool so that arrays have their true bounds.
+# STREAM adds NAME.streamed, with those options of run_cases.py.
 function(shardwise_add_cases name table)
+  cmake_parse_arguments(PARSE_ARGV 2 given "" "" STREAM)
   if(NOT TARGET shardwise_command)
     return()
   endif()
@@ -28,6 +30,11 @@ function(shardwise_add_cases name table)
     endforeach()
   endforeach()
   shardwise_add_on_grids(${name} 2x3 ${run})
+  if(given_STREAM)
+    add_test(NAME ${name}.streamed COMMAND ${run} --ranks 3 ${given_STREAM})
+    set_tests_properties(${name}.streamed PROPERTIES
+      ENVIRONMENT "${SHARDWISE_TEST_ENVIRONMENT}" LABELS cpu PROCESSORS 3 TIMEOUT 1200)
+  endif()
   if("SIMULATE" IN_LIST ARGN AND SHARDWISE_WITH_CUDA AND NOT SHARDWISE_SANITIZE)
     add_test(NAME simulation.${name} COMMAND ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/simulate ${run}
              --device gpu --ranks 3 --simulated)

@@ -102,6 +102,7 @@ def main():
     parser.add_argument("--only", default="", help="a pattern for the cases to run")
     parser.add_argument("--part", default="1/1", help="such as 2/8: the second eighth of them")
     parser.add_argument("--simulated", action="store_true", help="only the cases marked so")
+    parser.add_argument("--any-split", action="store_true", help="leave results' splits unchecked")
     parser.add_argument("--keep", type=Path, help="leave the last program and its files here")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -116,7 +117,7 @@ def main():
         and (case.error is None or options.ranks == RANKS_FOR_ERRORS)
     ]
     cases = part_of(cases, options.part)
-    if options.grid:  # The tables give the split of results on one line of ranks.
+    if options.grid or options.any_split:  # The tables give the split of results on one line of ranks.
         cases = [dataclasses.replace(case, split=UNCHECKED) for case in cases]
     if labels := dict.fromkeys(case.label for case in cases if case.label):
         print("running:", ", ".join(labels), flush=True)

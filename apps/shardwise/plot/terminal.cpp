@@ -74,6 +74,7 @@ std::string image_text(const Overview& seen, int height, bool has_colours) {
 
 // Each column spans the least and the greatest of its values, so that no spike is lost.
 std::string line_text(const Overview& seen, int height) {
+  const std::int64_t zoom = std::max<std::int64_t>(2 * height / seen.columns, 1);
   const std::string top = std::isnan(seen.high) ? "" : label_of(seen, seen.high);
   const std::string bottom = std::isnan(seen.low) ? "" : label_of(seen, seen.low);
   const std::size_t margin = std::max(top.size(), bottom.size());
@@ -87,17 +88,17 @@ std::string line_text(const Overview& seen, int height) {
   std::string text;
   for (int level = height - 1; level > 0; level -= 2) {
     text += fmt::format("{:>{}} │", level == height - 1 ? top : level == 1 ? bottom : "", margin);
-    for (std::int64_t column = 0; column < seen.columns; ++column) {
-      const bool lower = covers(column, level - 1);
-      text += covers(column, level) ? (lower ? "█" : "▀") : (lower ? "▄" : " ");
+    for (std::int64_t column = 0; column < seen.columns * zoom; ++column) {
+      const bool lower = covers(column / zoom, level - 1);
+      text += covers(column / zoom, level) ? (lower ? "█" : "▀") : (lower ? "▄" : " ");
     }
     text.erase(text.find_last_not_of(' ') + 1);
     text += '\n';
   }
   text += fmt::format("{:>{}} └", "", margin);
-  for (std::int64_t column = 0; column < seen.columns; ++column)
-    text += seen.has_gaps[column] ? "?" : "─";
-  text += '\n' + index_line(margin + 2, seen.columns, seen.shape[0]);
+  for (std::int64_t column = 0; column < seen.columns * zoom; ++column)
+    text += seen.has_gaps[column / zoom] ? "?" : "─";
+  text += '\n' + index_line(margin + 2, seen.columns * zoom, seen.shape[0]);
   return seen.missing > 0 ? text + "? missing\n" : text;
 }
 

@@ -12,7 +12,7 @@ PatternFile::PatternFile(const std::string& path) : source{Place::resolve(path)}
 
 // Passes go through the files in order, so keeping the last ones that were used would keep none.
 std::shared_ptr<PatternFile> PatternFiles::open(std::size_t index) {
-  constexpr std::size_t most_kept = 128;  // Far below the usual limit on open files.
+  constexpr std::size_t most_kept = 32;  // HDF5 takes over half a megabyte for each.
   if (const auto kept = kept_.find(index); kept != kept_.end()) return kept->second;
   auto file = std::make_shared<PatternFile>(paths_[index]);
   if (kept_.size() < most_kept) kept_.emplace(index, file);

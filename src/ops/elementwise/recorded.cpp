@@ -43,7 +43,7 @@ Array streamed_combination(const char* name, arrays::Inputs inputs, stream::Tile
     shape = core::broadcast_shapes(name, shape, handles.back()->shape);
   }
   const arrays::Distribution distribution = result_distribution(handles, shape);
-  for (const arrays::Handle* x : handles) check_operand(name, *x, distribution);
+  for (const Array& x : inputs) check_operand(name, x, distribution);
   return stream::elementwise(inputs, {name, shape, distribution, std::move(compute)});
 }
 

@@ -16,7 +16,6 @@
 #include "ops/arguments.hpp"
 #include "ops/indexed/combining.hpp"
 #include "ops/reduction/sums.hpp"
-#include "stream/pass.hpp"
 #include "stream/streamed.hpp"
 
 namespace shardwise {
@@ -54,9 +53,13 @@ Array as_index(const Array& labels) {
   return labels.dtype() == int64 ? labels : labels.astype(int64);
 }
 
+/// Turns sums into results. It works on any part of them that has all the groups.
+using Finish = std::function<Array(const Array&)>;
+
 /// No value if the work cannot stream. `shape` and `cut` are those of the result.
 Array streamed_sums(const char* name, const Array& index, const Array& x, int axis, DType dtype,
-                    const core::Dims& shape, const arrays::Distribution& cut) {
+                    const core::Dims& shape, const arrays::Distribution& cut,
+                    const Finish& finish) {
   const std::vector<stream::Operand> operands = {stream::broadcast(x, x.ndim()), {index, {axis}}};
   const auto add = [=](stream::State& state, arrays::Inputs in, const core::Box&) {
     state[0] = ops::combined_at(name, backend::Combine::add, state[0], in[1], in[0], axis, true);
@@ -71,6 +74,8 @@ Array streamed_sums(const char* name, const Array& index, const Array& x, int ax
   };
   stream::Fold sums{name, shape, operands[0].axes, start};
   sums.from[axis] = -1;
+  if (finish)
+    sums.finish = [finish](const stream::State& all) { return stream::State{finish(all[0])}; };
   // Reproducible sums are formed in the order of the labels, so each line must be in one tile.
   if (!ops::is_reproducible() || !core::is_inexact(dtype)) {
     sums.merge = [](const stream::State& a, const stream::State& b) {
@@ -85,18 +90,20 @@ Array streamed_sums(const char* name, const Array& index, const Array& x, int ax
 }
 
 Array sums_by(const char* name, const Array& index, const Array& x, int axis, std::int64_t groups,
-              DType dtype) {
+              DType dtype, const Finish& finish = {}) {
   core::Dims shape = arrays::peek(name, x).shape;
   shape[axis] = groups;
   const arrays::Distribution kept = arrays::peek(name, x).distribution.only(~core::axis_bit(axis));
   if (stream::is_streamed(x) || stream::is_streamed(index)) {
-    if (Array sums = streamed_sums(name, index, x, axis, dtype, shape, kept); sums.has_value())
+    if (Array sums = streamed_sums(name, index, x, axis, dtype, shape, kept, finish);
+        sums.has_value())
       return sums;
   }
   const Array none =
       zeros(core::to_shape(shape),
             {dtype, x.device(), kept.is_split() ? std::optional(kept.to_split()) : std::nullopt});
-  return ops::combined_at(name, backend::Combine::add, none, index, x, axis);
+  const Array sums = ops::combined_at(name, backend::Combine::add, none, index, x, axis);
+  return finish ? finish(sums) : sums;
 }
 
 Array counts_by(const char* name, const Array& index, std::int64_t groups) {
@@ -157,29 +164,22 @@ Array group_sum(const Array& x, const Array& labels, std::int64_t groups,
                 const IndexOptions& options) {
   const Grouping by("group_sum", x, labels, groups, options.axis);
   const DType own = x.dtype();
-  const auto sums = [&](DType dtype) {
-    return sums_by(by.name, by.index, x, by.axis, groups, dtype);
-  };
-  if (!core::is_inexact(own))
-    return sums(core::kind_of(own) == core::Kind::unsigned_integer ? uint64 : int64);
-  // The result then keeps its source, so that `take` spreads it without storing that.
-  stream::Postponement pass;
-  Array result = sums(promote_types(own, float64)).astype(own);
-  pass.finish();
-  return result;
+  if (core::is_inexact(own)) {
+    return sums_by(by.name, by.index, x, by.axis, groups, promote_types(own, float64),
+                   [own](const Array& sums) { return sums.astype(own); });
+  }
+  return sums_by(by.name, by.index, x, by.axis, groups,
+                 core::kind_of(own) == core::Kind::unsigned_integer ? uint64 : int64);
 }
 
 Array group_mean(const Array& x, const Array& labels, std::int64_t groups,
                  const IndexOptions& options) {
   const Grouping by("group_mean", x, labels, groups, options.axis);
-  stream::Postponement pass;
-  Array counts = counts_by(by.name, by.index, groups);
+  Array counts = arrays::in_memory(by.name, counts_by(by.name, by.index, groups));
   while (counts.ndim() < x.ndim() - by.axis) counts = expand_dims(counts, -1);
-  const Array means =
-      sums_by(by.name, by.index, x, by.axis, groups, promote_types(x.dtype(), float64)) / counts;
-  Array result = means.astype(core::is_inexact(x.dtype()) ? x.dtype() : float64);
-  pass.finish();
-  return result;
+  const DType dtype = core::is_inexact(x.dtype()) ? x.dtype() : float64;
+  return sums_by(by.name, by.index, x, by.axis, groups, promote_types(x.dtype(), float64),
+                 [=](const Array& sums) { return (sums / counts).astype(dtype); });
 }
 
 }  // namespace shardwise

@@ -140,6 +140,8 @@ Array recorded_product(const char* name, const Array& a, const Array& b) {
     ops::check_arguments(name, ops::leading_distribution(name, a, b), [&] {
       check_operands(name, arrays::peek(name, a), arrays::peek(name, b));
     });
+    for (const Array* x : {&a, &b})
+      ops::check_operand(name, *x, ops::leading_distribution(name, a, b));
     if (Array product = ops::streamed_product(name, a, b); product.has_value()) return product;
   }
   return arrays::primitive(

@@ -19,6 +19,7 @@
 #include "graph/reduce.hpp"
 #include "ops/arguments.hpp"
 #include "ops/order/selection.hpp"
+#include "ops/order/small_windows.hpp"
 #include "ops/order/streamed_selection.hpp"
 #include "stream/streamed.hpp"
 
@@ -73,6 +74,8 @@ Partition columns_of(const collective::Line& line, std::int64_t others) {
 /// Rows that must be gathered first, as those of sliding windows must, are gathered slab by slab.
 ops::Picks pick_in_slabs(const graph::NodePtr& x, core::AxisMask axes, const ops::Wanted& wanted) {
   const auto pick = [&](const graph::NodePtr& part) {
+    if (ops::has_small_windows(*part, axes, wanted))
+      return ops::pick_from_small_windows(part, axes, wanted);
     return ops::pick_from_whole_rows(ops::as_rows(part, axes), wanted);
   };
   const auto slabs =
@@ -217,16 +220,14 @@ Array picked(const char* name, const Array& x, core::AxisMask axes, const ops::W
     shape.insert(0, std::ssize(wanted.q));
     stream::Operand lines = stream::broadcast(x, shape.size());
     for (const int axis : axes_in(axes)) lines.axes[axis] = -1;
-    stream::Source picks = *stream::blockwise(
+    const stream::SourcePtr picks = stream::blockwise(
         {shape, {{stream::own_source(x), lines.axes}}},
         {.name = name,
          .compute = [=](arrays::Inputs in) { return finish(bracket(name, in[0], axes, wanted)); },
          .whole = 1,
          .footprint = stream::Footprint::triple});
-    picks.reduces = true;
     return stream::make_streamed(
-        std::make_shared<const stream::Source>(std::move(picks)),
-        handle.distribution.only(~axes).mapped([](int axis) { return axis + 1; }));
+        picks, handle.distribution.only(~axes).mapped([](int axis) { return axis + 1; }));
   }
   return finish(bracket(name, x, axes, wanted));
 }

@@ -60,6 +60,7 @@ comm::Call ReductionPlan::agreed_call(double ddof) const {
   comm::Call call(call_.name);
   call.with("of shape", x_.shape).with("axes", listed);
   x_.distribution.describe(call);
+  call.with("array number", x_.distribution.origin());
   if (ddof != 0) call.with("ddof", ddof);
   return call;
 }

@@ -51,7 +51,7 @@ Array streamed_splice(const Splice& splice, arrays::Inputs inputs) {
   const stream::Limits limits = stream::limits_of(inputs);
   std::vector<stream::SourcePtr> sources;
   for (const Array& x : inputs) {
-    check_operand(splice.name, arrays::peek(splice.name, x), splice.distribution);
+    check_operand(splice.name, x, splice.distribution);
     if (!sources.emplace_back(stream::source_of(splice.name, x, limits))) return {};
   }
   return stream::make_streamed(

@@ -51,7 +51,7 @@ Array streamed_take(const char* name, const Array& x, const Array& indices, int 
           ? from.distribution.mapped([&](int own) { return own <= axis ? own : own + added; })
                 .balanced(added < 0 ? 0 : core::axis_bit(axis), shape)
           : picks.distribution.mapped([&](int own) { return axis + own; });
-  if (cut.is_split()) check_operand(name, picks, cut);
+  if (cut.is_split()) check_operand(name, indices, cut);
 
   if (core::volume(shape) == 0)
     return arrays::make_array(graph::allocate(x.device(), x.dtype(), cut.box(shape).extent), cut);

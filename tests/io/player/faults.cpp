@@ -13,19 +13,22 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdarg>
 #include <cstdio>
 #include <filesystem>
+#include <mutex>
 #include <set>
 #include <utility>
 
 namespace faults {
 namespace {
 
-// MPI's own threads are not watched.
-thread_local bool is_watching = false;
+// The threads that write in the background are watched too.
+std::atomic<bool> is_watching = false;
+std::recursive_mutex watch_mutex;
 FileSystem pretended = FileSystem::real;
 std::set<std::string> opened;
 std::string watched_folder;
@@ -46,7 +49,9 @@ std::string path_of(int fd) {
 
 /// False if the call is to fail.
 bool admit(const Call& call, const void* data = nullptr, int fd = -1) {
-  if (!is_watching || !call.path.starts_with(watched_folder)) return true;
+  if (!is_watching) return true;
+  const std::lock_guard lock(watch_mutex);
+  if (!call.path.starts_with(watched_folder)) return true;
   calls.push_back(call);
   if (calls.size() != planned_at + 1 || planned_fault == Fault::none ||
       planned_fault == Fault::stuck)
@@ -77,6 +82,7 @@ int with_pretended_type(int status, Facts* facts) {
 }  // namespace
 
 void watch(const std::string& folder, Fault fault, std::size_t at) {
+  const std::lock_guard lock(watch_mutex);
   watched_folder = folder;
   planned_fault = fault;
   planned_at = at;
@@ -85,6 +91,7 @@ void watch(const std::string& folder, Fault fault, std::size_t at) {
 }
 
 std::vector<Call> stop_watching() {
+  const std::lock_guard lock(watch_mutex);
   is_watching = false;
   return std::exchange(calls, {});
 }

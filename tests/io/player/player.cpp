@@ -3,6 +3,8 @@
 // Usage: io_player FOLDER
 // FOLDER holds jobs.json, a list of lists of calls, and values.bin, the arrays that they name. A
 // job ends at its first error. Each rank writes results.RANK.json and results.RANK.bin.
+// With IO_PLAYER_DEFERS set, all writes are in the background, and reads of files that are open for
+// reading only are streamed.
 #include <linux/capability.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -24,6 +26,8 @@ namespace {
 namespace sw = shardwise;
 using Json = nlohmann::json;
 using Numbers = std::vector<std::int64_t>;
+
+bool defers() { return std::getenv("IO_PLAYER_DEFERS") != nullptr; }
 
 Numbers numbers_of(const sw::Shape& shape) { return {shape.begin(), shape.end()}; }
 
@@ -71,7 +75,7 @@ sw::WriteOptions write_options(const Json& call) {
 
 sw::TransferOptions transfer_options(const Json& call) {
   return {call.value("collective", false), call.value("hints", sw::TransferOptions().hints),
-          optional_field<std::size_t>(call, "slab_bytes")};
+          optional_field<std::size_t>(call, "slab_bytes"), call.value("background", defers())};
 }
 
 Json to_json(const sw::EntryInfo& info) {
@@ -193,7 +197,9 @@ class Player {
     if (comm_.rank() == rank) {
       const sw::Communicator all = std::exchange(comm_, alone_);
       std::optional<sw::File> file = std::exchange(file_, std::nullopt);
+      const bool was_writing = is_writing_;
       outcome = play_job(job);
+      is_writing_ = was_writing;
       comm_ = all;
       file_ = std::move(file);
     }
@@ -204,6 +210,7 @@ class Player {
   Json play(const Json& call) {
     const std::string what = call["call"];
     const std::string path = call.value("path", "");
+    if (what == "open" || what == "create" || what == "update") is_writing_ = what != "open";
     if (what == "in_child") return play_in_child(call["job"]);
     if (what == "alone") return play_alone(call["rank"], call["job"]);
     if (what == "watch") {
@@ -245,7 +252,12 @@ class Player {
     const sw::Block block{call.value("shape", Numbers()), call.value("offset", Numbers())};
     const sw::WriteOptions options = write_options(call);
 
-    if (what == "read") return keep(file.read(name, read_options(call)));
+    if (what == "read") {
+      sw::ReadOptions how = read_options(call);
+      how.streamed = defers() && !is_writing_;
+      if (how.streamed) how.tile = 1000;
+      return keep(file.read(name, how).copy());
+    }
     if (what == "read_leaf") return keep(sw::read_tree(file, name)[key]);
     if (what == "read_per_rank") {
       return keep(file.read_per_rank(name, call["rank"], read_options(call)));
@@ -315,6 +327,7 @@ class Player {
   std::ifstream values_in_;
   std::string values_out_;
   std::optional<sw::File> file_;
+  bool is_writing_ = false;
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
 shardwise_add_test(indexed_work SOURCES indexed_test.cpp RANKS 1 3 6 DEVICES cpu gpu)
-shardwise_add_cases(indexed indexed_cases.py SIMULATE)
+shardwise_add_cases(indexed indexed_cases.py SIMULATE STREAM --block 64)
 if(TARGET particles AND TARGET shardwise_command)
   shardwise_add_command_test(indexed.example test_particles.py)
 endif()

@@ -265,9 +265,23 @@ def gpu_kernels():
         yield compared(f"cumsum(x, {axis})", x, split, **marked)
 
 
+def small_windows():
+    own = np.random.default_rng(7)
+    windows = [(1, 2), (3, 1), (2, 2), (1, 5), (2, 3), (7, 1), (2, 4), (3, 3)]
+    for window, dtype in zip(windows * 2, ["f4", "u2", "f8", "i8", "f8"] * 4, strict=False):
+        x = own.integers(0, 50, (70, 9)).astype(dtype)
+        if x.dtype.kind == "f":
+            x[own.random(x.shape) < 0.02] = np.nan
+        views = np.lib.stride_tricks.sliding_window_view(x, window)
+        for call in "median({}, (-2, -1))", "quantile({}, [0, 0.3, 0.8, 1], (-2, -1), method='lower')":
+            want = eval("np." + call.format("views"), {"np": np, "views": views})
+            yield Case(call.format(f"sliding_window_view(x, {window})"), {"x": x}, want=want)
+
+
 def cases():
     for group in (small_sorts, long_sorts, small_quantiles, long_quantiles, histograms):
         yield from group()
+    yield from small_windows()
     for dtype in ("f8", "i4"):
         yield Case("nanquantile(x[x > 9], 0.5)", {"x": np.arange(5, dtype=dtype)}, want=np.nan)
     yield from histograms_of_wide_integers()

@@ -68,9 +68,14 @@ void bind_creation(nb::module_& m) {
   define(m, "fftfreq", [](std::int64_t n, double d, bool is_real, const Creation& how) {
     return (is_real ? fft::rfftfreq : fft::fftfreq)(n, d, options_of(how));
   });
-  define(m, "expect_common_array", [](const Array& x, const Communicator& comm) {
-    detail::expect_common_array("asarray", x, comm);
-  });
+  define(m, "expect_common_array",
+         [](const std::string& caller, const Array& x, const Communicator& comm) {
+           // The name outlives the call.
+           const char* name = caller == "pmap"      ? "pmap"
+                              : caller == "asarray" ? "asarray"
+                                                    : "save_dataset";
+           detail::expect_common_array(name, x, comm);
+         });
   m.def("expect_common_creation", [](std::string_view text, const Communicator& comm) {
     detail::expect_common_arguments("making a split array", text, comm);
   });

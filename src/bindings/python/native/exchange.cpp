@@ -119,6 +119,8 @@ void bind_exchange(nb::module_& m) {
   m.def("wrap", wrap_foreign);
   define(m, "snapshot", snapshot);
   define(m, "is_borrowed", detail::is_borrowed);
+  define(m, "comes_from_a_stream", detail::comes_from_a_stream);
+  define(m, "require_constant", detail::require_constant);
 }
 
 }  // namespace shardwise::python

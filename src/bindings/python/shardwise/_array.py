@@ -53,8 +53,15 @@ def _reflected(function: Callable[[Any, Any], Array]) -> Callable[[Array, ArrayL
     return method
 
 
-def _update(sign: str) -> Callable[[Array, ArrayLike], Array]:
+def _is_number(x: Array) -> bool:
+    """Whether NumPy would have given a scalar, which `+=` replaces and does not change."""
+    return x.ndim == 0 and x._view is None and not hasattr(x, "_is_made") and not _core.is_borrowed(x)
+
+
+def _update(sign: str, compute: Callable[[Array, ArrayLike], Array]) -> Callable[[Array, ArrayLike], Array]:
     def method(self: Array, other: ArrayLike, /) -> Array:
+        if _is_number(self):
+            return compute(self, other)
         if not isinstance(other, _OPERANDS):
             return NotImplemented  # type: ignore[no-any-return]
         given = operand(other, self)
@@ -67,7 +74,7 @@ def _update(sign: str) -> Callable[[Array, ArrayLike], Array]:
 def _stored(compute: Callable[[Array, ArrayLike], Array]) -> Callable[[Array, ArrayLike], Array]:
     def method(self: Array, other: ArrayLike, /) -> Array:
         result = compute(self, other)
-        return result if result is NotImplemented else store_result(self, result)
+        return result if result is NotImplemented or _is_number(self) else store_result(self, result)
 
     return method
 
@@ -92,7 +99,8 @@ class Array(_core.Handle):
     """
 
     __module__ = "shardwise"
-    __slots__ = ("__weakref__",)
+    __slots__ = ("__weakref__", "_is_made")
+    _is_made: bool
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, *arguments: object, **options: object) -> None:
@@ -302,9 +310,11 @@ class Array(_core.Handle):
         return int(self.item())
 
     def __float__(self) -> float:
+        _core.require_constant("float", value(self))
         return float(self.item())
 
     def __complex__(self) -> complex:
+        _core.require_constant("complex", value(self))
         return complex(self.item())
 
     def __index__(self) -> int:
@@ -349,11 +359,12 @@ class Array(_core.Handle):
 
     # ---- Operators
 
-    __add__, __radd__, __iadd__ = _operator(_core.add), _reflected(_core.add), _update("+")
+    __add__, __radd__ = _operator(_core.add), _reflected(_core.add)
     __sub__, __rsub__ = _operator(_core.subtract), _reflected(_core.subtract)
     __mul__, __rmul__ = _operator(_core.multiply), _reflected(_core.multiply)
     __truediv__, __rtruediv__ = _operator(_core.divide), _reflected(_core.divide)
-    __isub__, __imul__, __itruediv__ = _update("-"), _update("*"), _update("/")
+    __iadd__, __isub__ = _update("+", __add__), _update("-", __sub__)
+    __imul__, __itruediv__ = _update("*", __mul__), _update("/", __truediv__)
     __floordiv__, __rfloordiv__ = _operator(_core.floor_divide), _reflected(_core.floor_divide)
     __mod__, __rmod__ = _operator(_core.remainder), _reflected(_core.remainder)
     __pow__, __rpow__ = _operator(_core.pow), _reflected(_core.pow)

@@ -5,7 +5,9 @@
 
 from __future__ import annotations
 
-from typing import Any
+import functools
+from collections.abc import Callable
+from typing import Any, ParamSpec
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -40,6 +42,20 @@ __all__ = [
     "zeros_like",
 ]  # fmt: skip
 
+_Given = ParamSpec("_Given")
+
+
+def _makes_an_array(make: Callable[_Given, Array]) -> Callable[_Given, Array]:
+    """Its result can be changed in place even without axes, unlike that of an operation."""
+
+    @functools.wraps(make)
+    def marking(*arguments: _Given.args, **options: _Given.kwargs) -> Array:
+        x = make(*arguments, **options)
+        x._is_made = True
+        return x
+
+    return marking
+
 
 def _converted(
     x: Array, dtype: DTypeLike | None, device: DeviceLike | None, split: SplitLike | None
@@ -49,7 +65,7 @@ def _converted(
     if split is not None and not is_split_so(x, split):
         to = as_split(split, x.communicator if x.layout == "split" else None)
         if x.layout != "split":
-            _core.expect_common_array(value(x), to.comm._native)
+            _core.expect_common_array("asarray", value(x), to.comm._native)
         result = _core.redistribute_to(value(x), to._native)
     if dtype is not None and number_of(dtype) != x._dtype:
         result = _core.astype(value(result), number_of(dtype))
@@ -58,6 +74,7 @@ def _converted(
     return result
 
 
+@_makes_an_array
 def asarray(
     obj: ArrayLike,
     /,
@@ -92,6 +109,7 @@ def asarray(
     return _core.copy(value(x)) if copy and shares and result is x else result
 
 
+@_makes_an_array
 def array(
     obj: ArrayLike,
     /,
@@ -112,11 +130,13 @@ def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | Non
     return asarray(own, device=device, copy=copy)
 
 
+@_makes_an_array
 def copy(x: ArrayLike, /) -> Array:
     """The same values in memory of their own."""
     return _core.copy(value(x))
 
 
+@_makes_an_array
 def astype(
     x: ArrayLike,
     dtype: DTypeLike,
@@ -144,6 +164,7 @@ def _filled(x: Array, fill_value: ArrayLike) -> Array:
     return x
 
 
+@_makes_an_array
 def full(
     shape: ShapeLike,
     fill_value: ArrayLike,
@@ -166,6 +187,7 @@ def full(
     return _core.full(extents, number, creation(dtype, device, split, extents, told))
 
 
+@_makes_an_array
 def zeros(
     shape: ShapeLike,
     dtype: DTypeLike | None = None,
@@ -177,6 +199,7 @@ def zeros(
     return full(shape, 0.0, dtype, device=device, split=split)
 
 
+@_makes_an_array
 def ones(
     shape: ShapeLike,
     dtype: DTypeLike | None = None,
@@ -188,6 +211,7 @@ def ones(
     return full(shape, 1.0, dtype, device=device, split=split)
 
 
+@_makes_an_array
 def full_like(
     x: ArrayLike,
     /,
@@ -209,6 +233,7 @@ def full_like(
     return _filled(_core.full_like(model, 0, how), fill_value)
 
 
+@_makes_an_array
 def zeros_like(
     x: ArrayLike,
     /,
@@ -222,6 +247,7 @@ def zeros_like(
     return full_like(x, False, dtype, shape=shape, device=device, split=split)
 
 
+@_makes_an_array
 def ones_like(
     x: ArrayLike,
     /,
@@ -239,8 +265,14 @@ empty = zeros
 empty_like = zeros_like
 
 
+def _item(given: Any) -> Any:
+    if isinstance(given, Array):
+        _core.require_constant("making a range", value(given))
+    return given.item()
+
+
 def _number(given: Any) -> Any:
-    return given.item() if isinstance(given, np.generic | np.ndarray | Array) else operand(given)
+    return _item(given) if isinstance(given, np.generic | np.ndarray | Array) else operand(given)
 
 
 def arange(
@@ -270,7 +302,7 @@ def linspace(
     split: SplitLike | None = None,
 ) -> Array:
     """`num` evenly spaced values. Without `endpoint`, `stop` is one step beyond the last."""
-    first, last = (each.item() if hasattr(each, "item") else each for each in (start, stop))
+    first, last = (_item(each) if hasattr(each, "item") else each for each in (start, stop))
     if isinstance(first, complex) or isinstance(last, complex):
         real = linspace(first.real, last.real, num, endpoint, device=device, split=split)
         imag = linspace(first.imag, last.imag, num, endpoint, device=device, split=split)

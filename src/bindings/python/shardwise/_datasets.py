@@ -17,6 +17,8 @@ from . import _core
 from ._array import Array
 from ._communicator import Communicator
 from ._devices import DeviceLike
+from ._convert import value
+from ._dtypes import NAMES
 from ._errors import ArgumentError
 from ._files import File, _Path
 from ._grid import Grid, Split
@@ -29,6 +31,9 @@ __all__ = ["open_dataset", "save_dataset"]
 
 # How the numbers were stored, which says nothing of the values that they were read as.
 _PACKING = ("dtype", "scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned")
+_MEANING = (*_PACKING, "units", "calendar", "coordinates")
+# Readers would take the values outside these for missing.
+_RANGES = ("valid_range", "valid_min", "valid_max")
 
 
 def _outline(
@@ -72,6 +77,7 @@ def open_dataset(
     group: str | None = None,
     comm: Communicator | None = None,
     device: DeviceLike | None = None,
+    streamed: bool = False,
     **options: Any,
 ) -> xarray.Dataset:
     """Collective. A netCDF file, a Zarr store or the files of a pattern, as an xarray Dataset.
@@ -79,7 +85,7 @@ def open_dataset(
     Numeric data variables are read as Shardwise arrays, split along the dimension that `split`
     names; one without it is whole on every rank. A number counts among the dimensions of the
     largest variable, and None splits nothing. A tuple of names is split over `grid`, by default
-    as square as it can be. Other options, such as `drop_variables`, go to `xarray.open_dataset`.
+    as square as it can be. With `streamed`, the values stay in the files. Other options, such as `drop_variables`, go to `xarray.open_dataset`.
     """
     import xarray as xr
 
@@ -126,6 +132,7 @@ def open_dataset(
                 split=_split_of(dimensions, names, grid),
                 device=device,
                 unpack=unpack,
+                streamed=streamed,
             )
             applied = packing.attributes if (packing := infos[name].packing) else ()
             variables[name] = xr.Variable(
@@ -145,9 +152,19 @@ def _write_outline(small: xarray.Dataset, path: str) -> None:
         # Zarr warns that its own way to store text is not yet in the standard.
         warnings.filterwarnings("ignore", ".*Zarr V3 specification")
         if path.endswith(".zarr"):
+            # The codecs that a store of Zarr 2 was read with mean nothing in Zarr 3.
+            for each in small.variables.values():
+                each.encoding = {key: each.encoding[key] for key in _MEANING if key in each.encoding}
             small.to_zarr(path, zarr_format=3, consolidated=False)
         else:
             small.to_netcdf(path, format="NETCDF4", auto_complex=True)
+
+
+def _lies_outside(x: Array, key: str, bounds: Any) -> bool:
+    ends = np.ravel(bounds).tolist()
+    below = x < ends[0] if key != "valid_max" else False
+    above = x > ends[-1] if key != "valid_min" else False
+    return bool(np.any(below | above))
 
 
 def save_dataset(
@@ -161,7 +178,7 @@ def save_dataset(
     """Collective. Writes an xarray Dataset as netCDF-4, or as Zarr 3 if the path ends in ".zarr".
 
     It replaces the file at one stroke. Shardwise's arrays are written by all ranks, as the values
-    that they hold and without packing. All else is taken from rank 0.
+    that they hold and without packing. Other numbers must be the same on all ranks.
     """
     import tempfile
 
@@ -173,7 +190,10 @@ def save_dataset(
     split = [each.data for each in large.values() if each.data.layout == "split"]
     ranks = comm or (split[0].communicator if split else world())
     others = {name: each for name, each in variables.items() if name not in large}
-    small = xr.Dataset(others, attrs=attributes)
+    for each in others.values():
+        if each.dtype.kind in "biufc" and each.dtype.name in NAMES:
+            _core.expect_common_array("save_dataset", value(each.values), ranks._native)
+    small = xr.Dataset(others, attrs=attributes).copy()
     unlimited = [name for name in whole.encoding.get("unlimited_dims", ()) if name in small.dims]
     small.encoding = {"unlimited_dims": unlimited}
 
@@ -188,6 +208,9 @@ def save_dataset(
             dimensions = [str(dimension) for dimension in each.dims]
             file.write(name, each.data, dimensions=dimensions, gzip=gzip, zstd=zstd)
             for key, attribute in each.attrs.items():
+                if key in _RANGES and _lies_outside(each.data, key, attribute):
+                    warnings.warn(f"{name} has values outside its {key}, so that is left out", stacklevel=2)
+                    continue
                 is_texts = isinstance(attribute, list | tuple) and all(
                     isinstance(a, str) for a in attribute
                 )

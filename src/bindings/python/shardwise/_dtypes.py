@@ -34,7 +34,11 @@ def number_of(given: DTypeLike) -> int:
     if dtype in _NUMBERS:
         return _NUMBERS[dtype]
     if dtype.name not in NAMES:
-        raise _refusal(TypeError, f"Shardwise has no dtype {dtype}; it has {', '.join(NAMES)}")
+        raise _refusal(
+            TypeError,
+            f"Shardwise has no dtype {dtype}; it has {', '.join(NAMES)}"
+            + ". It takes numbers and arrays of them, not text or other objects" * (dtype.kind in "OSU"),
+        )
     return NAMES.index(dtype.name)
 
 

@@ -29,7 +29,8 @@ def dlpack_device(x: Array) -> tuple[int, int]:
 def _exporter(x: Array, shown: int, stream: int | None = None, copy: bool | None = None) -> Any:
     """An object with both protocols, over the memory of an unsplit array."""
     view = x._view
-    if view is None or (view.is_ready() and view.kept is None):
+    has_own_memory = view is None or (view.is_ready() and view.kept is None)
+    if has_own_memory and not _core.comes_from_a_stream(root_of(x)):
         lease = _core.lend(root_of(x))
         piece = value(x)
         if _core.is_borrowed(piece):
@@ -50,7 +51,10 @@ def buffer_of(x: Array) -> Any:
 
 
 def to_numpy(x: Array, dtype: DTypeLike | None, copy: bool | None) -> NDArray[Any]:
-    if x.layout == "split" or x.device.platform != "cpu":
+    is_copied = x.layout == "split" or x.device.platform != "cpu"
+    # A write into a copy that nobody asked for would be lost.
+    is_writable = copy or not (is_copied or _core.comes_from_a_stream(root_of(x)))
+    if is_copied:
         if copy is False:
             raise ArgumentError(
                 "an array that is split or on a GPU must be copied to become NumPy's; x.local() "
@@ -58,7 +62,9 @@ def to_numpy(x: Array, dtype: DTypeLike | None, copy: bool | None) -> NDArray[An
             )
         x, copy = moved(whole(x), native_device("cpu")), None
     shown = UINT16 if x._dtype == BFLOAT16 else x._dtype
-    return np.asarray(np.asarray(_exporter(x, shown, copy=copy)).view(x.dtype), dtype, copy=copy)
+    own = np.asarray(_exporter(x, shown, copy=copy)).view(x.dtype)
+    own.flags.writeable &= bool(is_writable)
+    return np.asarray(own, dtype, copy=copy)
 
 
 def to_dlpack(

@@ -416,14 +416,16 @@ def save(
     comm: Communicator | None = None,
     **options: Unpack[WriteOptions],
 ) -> None:
-    """Collective. Adds an array, or a dict of them as a group, to a file that may be new.
+    """Collective. Adds an array, or a dict or list of them as a group, to a file that may be new.
 
     The file changes at one stroke. A .npy file takes the name "".
     """
     if comm is None and isinstance(x, Array) and x.layout == "split":
         comm = x.communicator
     with File(path, "a", comm=comm) as file:
-        is_tree = isinstance(x, dict)
+        is_tree = isinstance(x, dict) or (
+            isinstance(x, list | tuple) and any(isinstance(leaf, Array) and leaf.ndim > 0 for leaf in tree_leaves(x))
+        )
         if (root := options.get("root")) is not None:
             is_tree = file.comm._share(lambda: is_tree, root)
         (file.write_tree if is_tree else file.write)(name, x, **options)

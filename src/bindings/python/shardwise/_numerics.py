@@ -34,6 +34,16 @@ def diff(
     return _core.diff(own, n, axis, optional_value(prepend, own), optional_value(append, own))
 
 
+def _spacing(step: Any, extent: int) -> Any:
+    """As in NumPy, even coordinates are one distance, so that a NaN spoils only its neighbours."""
+    if np.ndim(step) == 0:
+        return float(step)
+    if isinstance(step, _core.Handle) or np.shape(step) != (extent,) or extent < 2:
+        return step
+    distances = np.diff(np.asarray(step, float))
+    return float(distances[0]) if (distances == distances[0]).all() else step
+
+
 def gradient(x: ArrayLike, /, *spacing: Any, axis: Axes = None, edge_order: int = 1) -> Any:
     """The derivative along an axis, or a tuple of them along several.
 
@@ -45,9 +55,7 @@ def gradient(x: ArrayLike, /, *spacing: Any, axis: Axes = None, edge_order: int 
     if len(spacings) != len(axes):
         raise ArgumentError(f"gradient: {len(spacing)} spacings do not fit {len(axes)} axes")
     found = tuple(
-        _core.gradient(
-            own, along, operand(float(step) if np.ndim(step) == 0 else step, own), edge_order
-        )
+        _core.gradient(own, along, operand(_spacing(step, own.shape[along]), own), edge_order)
         for along, step in zip(axes, spacings, strict=True)
     )
     return found[0] if len(found) == 1 else found

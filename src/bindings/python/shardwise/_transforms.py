@@ -15,7 +15,7 @@ from ._devices import DeviceLike, native_device
 from ._errors import ArgumentError, _refusal
 from ._grid import HaloOptions, sides_of
 from ._runtime import world
-from ._trees import flatten, paths, rebuild, tree_leaves, tree_map
+from ._trees import flatten, paths, rebuild, tree_leaves, tree_map, tree_map
 
 __all__ = [
     "Cotangent", "ShardOperation", "Shards", "all_gather", "checkpoint", "grad", "pmap", "pmax",
@@ -150,13 +150,18 @@ def stop_gradient(tree: Any, /) -> Any:
     return parts.holding([_core.stop_gradient(x) for x in parts.arrays])
 
 
+def _as_numpy_array(leaf: Any) -> Any:
+    return np.asarray(leaf) if isinstance(leaf, np.number) else leaf
+
+
 def pmap(
     f: Callable[..., Any], *, comm: Communicator | None = None, out_axis: int = 0
 ) -> Callable[..., Any]:
     """A function, Collective to call, that runs `f` on this rank's shard of each split argument.
 
     A shard keeps its axis, and all else is passed whole. Results that differ by rank are joined
-    along `out_axis`, and 0-d ones into a vector. The others come back as they are.
+    along `out_axis`, and 0-d ones into a vector. Those of NumPy count as such. The others come back
+    as they are, and must be the same on all ranks.
     """
 
     @functools.wraps(f)
@@ -166,11 +171,18 @@ def pmap(
 
         def run(shards: list[Array]) -> list[Array]:
             positional, named = given.holding(shards)
-            made.append(_Parts(f(*positional, **named)))
+            made.append(_Parts(tree_map(_as_numpy_array, f(*positional, **named))))
             return made[0].arrays
 
         ranks = comm or next((x.communicator for x in given.arrays if x.layout == "split"), world())
         results = _core.pmap(ranks._native, run, given.arrays, out_axis)
+        for k, (place, x) in enumerate(zip(made[0].places, results, strict=True)):
+            if isinstance(made[0].leaves[place], np.ndarray):
+                results[k] = ranks.join(x, axis=out_axis) if x.ndim else ranks.join(x[None], axis=0)
+            elif x.layout == "local":
+                _core.expect_common_array("pmap", x, ranks._native)
+        if numbers := [leaf for leaf in made[0].leaves if type(leaf) in (int, float, complex)]:
+            _core.expect_common_array("pmap", value(np.array(numbers, complex)), ranks._native)
         return made[0].holding(results)
 
     return mapped

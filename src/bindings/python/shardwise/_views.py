@@ -140,6 +140,7 @@ class View:
         return piece
 
     def modify(self, owner: Array, change: Change) -> None:
+        self.kept = None  # NumPy may have written to a shard since.
         piece = _core.alias(self.read())
         change(piece)
         self.store(piece)
@@ -261,10 +262,12 @@ class Reshaped(View):
         modify(self.source, lambda to: assign(to, _core.reshape(piece, to.shape)))
 
     def modify(self, owner: Array, change: Change) -> None:
-        source = self.source
+        source, self.kept = self.source, None
         piece = self.read()
         if source._view is not None or (_core.is_borrowed(source) and not _core.is_borrowed(piece)):
-            return super().modify(owner, change)
+            piece = _core.alias(piece)
+            change(piece)
+            return self.store(piece)
         # The two change roles, so that further writes need not go through both shapes.
         former = Reshaped(owner, source.shape, source._split())
         former.root_layout = piece._layout
