@@ -34,7 +34,7 @@ Distribution::Distribution(const Communicator& comm, std::vector<Dimension> dime
 Distribution Distribution::per_rank(const Communicator& comm) { return {comm, {}, 0}; }
 
 Distribution Distribution::split(const Communicator& comm, int axis, Partition partition) {
-  return {comm, {{1, axis, std::move(partition)}}, comm::group_of(comm).next_array_number()};
+  return {comm, {{1, axis, std::move(partition)}}, comm::group_of(comm).agreements()};
 }
 
 Distribution Distribution::on_root(const Communicator& comm, int root, const core::Dims& shape) {
@@ -80,7 +80,7 @@ Distribution Distribution::split(std::string_view operation, const Split& split,
          entry ? checked_partition(operation, given.empty() ? nullptr : next++, axis, shape, ranks)
                : Partition::balanced(0, ranks)});
   }
-  return {split.comm(), std::move(dimensions), comm::group_of(split.comm()).next_array_number()};
+  return {split.comm(), std::move(dimensions), comm::group_of(split.comm()).agreements()};
 }
 
 const Distribution::Dimension& Distribution::dimension_of(int axis) const {

@@ -56,8 +56,9 @@ class Distribution {
   bool is_on_grid() const { return data_ && data_->dimensions.size() > 1; }
   /// For a split array.
   Split to_split() const;
-  /// Tells the ranks' calls on different arrays apart. It is the same on all ranks for an array
-  /// that they have made together, and those that are computed from that inherit it.
+  /// Tells the ranks' calls on different arrays apart: the number of agreements before the array
+  /// was made, which those that are computed from it inherit. Counting the arrays themselves would
+  /// not do, since one rank alone may make one.
   std::uint64_t origin() const { return data_ ? data_->origin : 0; }
   /// Adds all that the ranks must agree on. The keys are literals.
   void describe(comm::Call& call, const char* axis_key = "split axis",

@@ -205,13 +205,6 @@ AgreementListener::~AgreementListener() { agreement_listener = nullptr; }
 
 std::uint64_t Group::agreements() const { return state_->calls; }
 
-std::uint64_t Group::next_array_number() {
-  constexpr std::uint64_t numbers_a_call = 1'000'000;
-  const std::uint64_t last = last_array_number_;
-  const std::uint64_t first = agreements() * numbers_a_call;
-  return last_array_number_ = first + (last < first ? 0 : (last + 1) % numbers_a_call);
-}
-
 void Group::prepare(const Call& call, core::FunctionRef<void()> work, const Piggyback* piggyback) {
   if (agreement_listener != nullptr) agreement_listener->before_agreement(*this);
   begin_work(call);

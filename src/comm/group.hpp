@@ -3,7 +3,6 @@
 
 #include <mpi.h>
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -83,9 +82,6 @@ class Group : public std::enable_shared_from_this<Group> {
   void end_work(const Call& call, const Failure* failure, const Piggyback* piggyback = nullptr);
   /// How many this group has begun: the same on all its ranks.
   std::uint64_t agreements() const;
-  /// Local. For a new split array. The count starts again at each agreement, so that a rank which
-  /// has failed before it made one is in step again afterwards.
-  std::uint64_t next_array_number();
 
   /// Runs the part of a call that follows the agreement. The others cannot be told of a failure in
   /// time, so a throw makes the group unrecoverable and comes out with recoverable() false.
@@ -136,7 +132,6 @@ class Group : public std::enable_shared_from_this<Group> {
   int rank_;
   int size_;
   std::unique_ptr<State> state_;
-  std::atomic<std::uint64_t> last_array_number_ = 0;
 };
 
 /// The way between the public handle and its state.

@@ -102,7 +102,7 @@ class Reading {
   /// Local. In place of `allocate` and `fetch`.
   stream::SourcePtr streamed(std::optional<DType> dtype, const Device& device,
                              const stream::Limits& limits) {
-    const stream::SourcePtr stored = stream::sliced(
+    stream::SourcePtr stored = stream::sliced(
         io::stored_source(file_.lasting_view(), std::move(view_->last_array), limits), slice_);
     const DType wanted = core::dtype_or(dtype, info_.dtype.value());
     if (!info_.packing && wanted == dtype_ && device == stored->device) return stored;

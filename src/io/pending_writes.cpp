@@ -52,9 +52,17 @@ bool has_long_runs(const Steps& steps, const Target& target, const Pieces& piece
   return true;
 }
 
-stream::Job::Cuts cuts_for(const Target& target, const stream::Source& values,
+/// A huge chunk that is stored as it is, within one file, is written in parts.
+bool needs_whole_chunks(const OpenFile& file, const Target& target) {
+  constexpr std::int64_t largest_held_chunk = 64 << 20;
+  return !target.chunks.empty() &&
+         (target.chunk_bytes() <= largest_held_chunk || !target.codecs.empty() ||
+          target.is_foreign || file.format().chunking == Chunking::into_files);
+}
+
+stream::Job::Cuts cuts_for(const OpenFile& file, const Target& target, const stream::Source& values,
                            const core::Dims& offset) {
-  if (target.chunks.empty()) {
+  if (!needs_whole_chunks(file, target)) {
     const std::int64_t run =
         std::min(values.limits.tile / 32, long_run_bytes / core::width_of(target.dtype));
     return {.grain = Tiling(values.shape, std::max<std::int64_t>(run, 1)).step()};
@@ -71,7 +79,7 @@ class StreamedWrite final : public PendingWrite,
   StreamedWrite(OpenFile& file, const Target& target, const stream::SourcePtr& values,
                 const core::Dims& offset)
       : PendingWrite(target.name),
-        Job("write", stream::space_of(values), cuts_for(target, *values, offset),
+        Job("write", stream::space_of(values), cuts_for(file, target, *values, offset),
             file.communicator()),
         file_(file),
         target_(target),
@@ -168,8 +176,11 @@ void store_in_background(OpenFile& file, Steps& steps, const Target& target, con
   } else {
     const core::Dims grain =
         target.chunks.empty() ? core::Dims(target.shape.size(), 1) : target.chunks;
-    const Tiling tiles(pieces.region, grain,
-                       shared_tile_size(steps, pieces.region, target.dtype, slab));
+    std::int64_t size = shared_tile_size(steps, pieces.region, target.dtype, slab);
+    // All ranks encode, however few the chunks are.
+    if (!target.chunks.empty())
+      size = std::min(size, divide_up(core::volume(pieces.region.extent), steps.size()));
+    const Tiling tiles(pieces.region, grain, size);
     const std::int64_t rounds = divide_up(tiles.count(), steps.size());
     for (std::int64_t round = 0; round < rounds; ++round) {
       const auto tile_of = [&](int rank) { return tiles[rank * rounds + round]; };

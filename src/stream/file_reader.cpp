@@ -174,7 +174,9 @@ void FileReader::keep(Block block) {
 
 SourcePtr file_source(std::shared_ptr<FileReader> file, const Limits& limits) {
   const FileReader::Layout& layout = file->layout();
-  file->tile_ = limits.tile;
+  // The codecs' scratch memory follows from this, and may take an eighth of the budget.
+  const std::int64_t decoded_at_once = limits.budget / 8 / 3 / core::width_of(layout.dtype);
+  file->tile_ = layout.is_encoded ? std::min(limits.tile, decoded_at_once) : limits.tile;
   file->grain_ = layout.chunks;
   if (layout.chunks.empty()) {
     std::int64_t run = std::clamp<std::int64_t>(limits.tile / 32, 1, elements_a_request);

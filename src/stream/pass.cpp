@@ -7,6 +7,7 @@
 #include <future>
 
 #include <shardwise/error.hpp>
+#include <unordered_set>
 
 #include "array/primitive.hpp"
 #include "backend/cpu/memory.hpp"
@@ -26,41 +27,68 @@ thread_local int postponements = 0;
 thread_local bool in_step = false;
 thread_local Jobs postponed;
 
-void add_once(Jobs& jobs, const JobPtr& job) {
-  if (std::ranges::find(jobs, job) == jobs.end()) jobs.push_back(job);
-}
+/// Each job once, in the order in which they came.
+class JobList {
+ public:
+  /// Whether it is new.
+  bool add(const JobPtr& job) {
+    const bool is_new = known_.insert(job.get()).second;
+    if (is_new) jobs_.push_back(job);
+    return is_new;
+  }
+  bool has(const JobPtr& job) const { return known_.contains(job.get()); }
+  const Jobs& jobs() const { return jobs_; }
 
-/// Those that must be done before a source can be made.
-// NOLINTNEXTLINE(misc-no-recursion): the depth of a source is limited
-void add_blockers(const Source& source, Jobs& blockers) {
-  for (const JobPtr& job : source.jobs) {
-    if (job->is_done()) continue;
-    if (!job->is_skipped()) {
-      add_once(blockers, job);
-      continue;
-    }
-    for (const Space::Member& member : job->space().members) add_blockers(*member.source, blockers);
+ private:
+  Jobs jobs_;
+  std::unordered_set<const Job*> known_;
+};
+
+/// Visits the jobs that the sources read, and those under each for which `visit` gives true. An
+/// iteration reaches one job by very many paths, so each is visited once.
+void walk_jobs(const std::vector<const Source*>& sources,
+               core::FunctionRef<bool(const JobPtr&)> visit) {
+  JobList found;
+  const auto add_those_of = [&](const Source& source) {
+    for (const JobPtr& job : source.jobs) found.add(job);
+  };
+  for (const Source* source : sources) add_those_of(*source);
+  for (std::size_t k = 0; k < found.jobs().size(); ++k) {
+    const JobPtr job = found.jobs()[k];
+    if (!visit(job)) continue;
+    for (const Space::Member& member : job->space().members) add_those_of(*member.source);
   }
 }
 
-Jobs blockers_of(const Job& job) {
+std::vector<const Source*> members_of(const Job& job) {
+  std::vector<const Source*> sources;
+  sources.reserve(job.space().members.size());
+  for (const Space::Member& member : job.space().members) sources.push_back(member.source.get());
+  return sources;
+}
+
+/// Those that must be done before the sources can be made.
+Jobs blockers_of(const std::vector<const Source*>& sources) {
   Jobs blockers;
-  for (const Space::Member& member : job.space().members) add_blockers(*member.source, blockers);
+  walk_jobs(sources, [&](const JobPtr& job) {
+    if (job->is_done()) return false;
+    if (!job->is_skipped()) blockers.push_back(job);
+    return job->is_skipped();
+  });
   return blockers;
 }
 
+Jobs blockers_of(const Job& job) { return blockers_of(members_of(job)); }
+
 /// An optional job spares no read where its results are spread over a larger array again, since the
 /// tiles of that array have what they are made from. Elsewhere it can share a pass with others.
-// NOLINTNEXTLINE(misc-no-recursion): the depth of a source is limited
-void choose_optional_jobs(const Source& source, std::int64_t size) {
-  for (const JobPtr& job : source.jobs) {
-    if (!job->is_skipped()) continue;
+void choose_optional_jobs(const std::vector<const Source*>& sources, std::int64_t size) {
+  walk_jobs(sources, [&](const JobPtr& job) {
+    if (!job->is_skipped()) return false;
     job->is_optional = size > job->result_size;
     job->is_bypassed = true;
-    if (!job->is_optional) continue;
-    for (const Space::Member& member : job->space().members)
-      choose_optional_jobs(*member.source, size);
-  }
+    return job->is_optional;
+  });
 }
 
 bool is_wanted(const JobPtr& job) {
@@ -230,20 +258,22 @@ class Pass {
 };
 
 /// Of `jobs` and all that they need, those that can run now. Blockers come first.
-Jobs ready_among(Jobs jobs) {
-  Jobs blocking;
+Jobs ready_among(std::span<const JobPtr> wanted) {
+  JobList all;
+  for (const JobPtr& job : wanted) all.add(job);
+  JobList blocking;
   Jobs ready;
-  for (std::size_t k = 0; k < jobs.size(); ++k) {
-    if (jobs[k]->is_done()) continue;
-    const Jobs blockers = blockers_of(*jobs[k]);
-    if (blockers.empty()) add_once(ready, jobs[k]);
+  for (std::size_t k = 0; k < all.jobs().size(); ++k) {
+    const JobPtr job = all.jobs()[k];
+    if (job->is_done()) continue;
+    const Jobs blockers = blockers_of(*job);
+    if (blockers.empty()) ready.push_back(job);
     for (const JobPtr& blocker : blockers) {
-      add_once(jobs, blocker);
-      add_once(blocking, blocker);
+      all.add(blocker);
+      blocking.add(blocker);
     }
   }
-  std::ranges::stable_partition(
-      ready, [&](const JobPtr& job) { return std::ranges::count(blocking, job) > 0; });
+  std::ranges::stable_partition(ready, [&](const JobPtr& job) { return blocking.has(job); });
   return ready;
 }
 
@@ -279,8 +309,7 @@ bool is_postponing() { return postponements > 0; }
 bool ranks_are_in_step() { return in_step; }
 
 void submit(const JobPtr& job) {
-  for (const Space::Member& member : job->space().members)
-    choose_optional_jobs(*member.source, core::volume(job->space().shape));
+  choose_optional_jobs(members_of(*job), core::volume(job->space().shape));
   const Tiles tiles({&job, 1});
   require_sensible_size(*job, tiles);
   require_room(tiles, 0);
@@ -291,14 +320,15 @@ void submit(const JobPtr& job) {
 void run_jobs(std::span<const JobPtr> wanted) {
   const arrays::Unobserved unobserved;
   for (;;) {
-    const Jobs ready = ready_among({wanted.begin(), wanted.end()});
+    const Jobs ready = ready_among(wanted);
     if (ready.empty()) break;
     Jobs pass = {ready[0]};
-    Jobs others = ready;
+    JobList others;
+    for (const JobPtr& job : ready) others.add(job);
     for (const JobPtr& job : postponed) {
-      if (is_wanted(job) && blockers_of(*job).empty()) add_once(others, job);
+      if (is_wanted(job) && blockers_of(*job).empty()) others.add(job);
     }
-    for (const JobPtr& job : std::span(others).subspan(1)) {
+    for (const JobPtr& job : std::span(others.jobs()).subspan(1)) {
       if (can_join(pass, job)) pass.push_back(job);
     }
     Pass(pass).run();
@@ -307,9 +337,8 @@ void run_jobs(std::span<const JobPtr> wanted) {
 }
 
 void run_jobs_under(const Source& source, std::int64_t size) {
-  if (in_step) choose_optional_jobs(source, size);
-  Jobs blockers;
-  add_blockers(source, blockers);
+  if (in_step) choose_optional_jobs({&source}, size);
+  const Jobs blockers = blockers_of({&source});
   if (!blockers.empty()) run_jobs(blockers);
 }
 

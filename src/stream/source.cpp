@@ -37,7 +37,8 @@ SourcePtr share(Source source) {
   return std::make_shared<const Source>(std::move(source));
 }
 
-SourcePtr in_memory(const graph::NodePtr& node) {
+SourcePtr in_memory(const graph::NodePtr& given) {
+  const graph::NodePtr node = graph::settle(graph::detach(given));
   return share({.name = "array",
                 .shape = node->shape,
                 .dtype = node->dtype,

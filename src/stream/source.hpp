@@ -91,8 +91,8 @@ struct Source {
 };
 
 SourcePtr share(Source source);
-/// For a node that every rank holds, and that does not change.
-SourcePtr in_memory(const graph::NodePtr& node);
+/// For a node that every rank holds. Borrowed memory is copied now, since it may change.
+SourcePtr in_memory(const graph::NodePtr& given);
 
 inline std::int64_t bytes_of(const Source& source) {
   return core::volume(source.shape) * core::width_of(source.dtype);

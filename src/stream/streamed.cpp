@@ -161,7 +161,7 @@ SourcePtr own_source(const Array& x) {
 SourcePtr source_of(const char* name, const Array& x, const Limits& limits) {
   if (SourcePtr own = own_source(x)) return own->depth < most_depth ? own : nullptr;
   const arrays::Handle& handle = arrays::handle_of(name, x);
-  if (x.layout() == Layout::local) return in_memory(graph::detach(handle.node));
+  if (x.layout() == Layout::local) return in_memory(handle.node);
   if (x.layout() == Layout::per_rank || !limits.may_hold(x.size() * core::width_of(x.dtype())))
     return nullptr;
   return in_memory(collective::reshard(comm::Call(name), handle, {}));

@@ -1,4 +1,5 @@
 #include "stream/tiles.hpp"
+#include "stream/file_reader.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -11,6 +12,9 @@ constexpr std::int64_t most_excess = 4;
 // How much longer it may take, where a few values of many chunks are wanted.
 constexpr double most_excess_effort = 16;
 constexpr std::int64_t least_tile = 1 << 12;
+
+/// Then a larger part of a chunk spares nothing.
+bool is_read_in_parts(const FileReader* file) { return file->layout().has_divisible_chunks; }
 
 std::vector<SourcePtr> sources_of(std::span<const JobPtr> jobs) {
   std::vector<SourcePtr> sources;
@@ -76,6 +80,7 @@ Tiles::Tiles(std::span<const JobPtr> jobs)
     outer_ = step_ = common_grain(jobs);
     cost_ = cost_of(step_);
     shrink(most_excess * tile);
+    if (step_ != outer_ && std::ranges::any_of(plan_.files(), is_read_in_parts)) shrink(tile);
     if (step_ == outer_) {
       grow(tile);
       outer_ = step_;

@@ -15,6 +15,7 @@ from numpy.testing import assert_array_equal
 RNG = np.random.default_rng
 MIB = 2**20
 
+
 def store(path, x, chunks, **options):
     with h5py.File(path, "w") as file:
         file.create_dataset("x", data=x, chunks=chunks, **({"compression": 1} | options))

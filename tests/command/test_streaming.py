@@ -33,6 +33,7 @@ PROGRAMS = [
     ("z = x - mean(x, 1, keepdims=True); m = x.min()", 1, lambda x: x - x.mean(1, keepdims=True)),
     ("z = x + 1; w = x * 2; s = x.sum(0); v = x.var()", 1, lambda x: x + 1),
     ("z = x[2:] - 2 * x[1:-1] + x[:-2]", 1, lambda x: np.diff(x, 2, axis=0)),
+    ("z = gradient(x, axis=0)", 1, lambda x: np.gradient(x, axis=0)),
     ("z = x.T", 1, np.transpose),
     ("z = concatenate([x[25000:], x[:25000]])", 1, lambda x: np.roll(x, 25000, 0)),
     ("z = cumsum(x, 0)", 2, lambda x: x.cumsum(0)),
@@ -62,6 +63,23 @@ def test_the_budget_holds_and_the_file_is_read_as_seldom_as_can_be(large, progra
     assert_allclose(read("out.h5", "z"), expected(x), 1e-10, 1e-10)
     assert counts["peak"] < usual["peak"] + 24 * MIB
     assert counts["rchar"] < usual["rchar"] + 1.05 * reads * x.nbytes + 2 * MIB
+
+
+def test_the_codecs_need_no_more_than_a_small_budget_has():
+    x = np.random.default_rng(0).normal(size=(90, 5000))
+    with h5py.File("in.h5", "w") as file:
+        file.create_dataset("x", data=x, chunks=(5, 1000), compression="gzip")
+    run(
+        "eval",
+        "z = sum(x, 0)",
+        "x=in.h5:/x",
+        "--block",
+        "400000",
+        "-o",
+        "z.h5",
+        SHARDWISE_MEMORY="4M",
+    )
+    assert_allclose(read("z.h5", "z"), x.sum(0), 1e-10, 1e-10)
 
 
 def test_the_budget_changes_no_bit(large):

@@ -147,8 +147,14 @@ def scenes(ranks, rows=20):
         yield Scene(f"{name} in place", call("update", in_place=True), changes, new)
     behind = {"background": True}
     yield Scene("add in the background", call("update", **behind), *edits["add"])
-    yield Scene("restart in the background", call("update", in_place=True, **behind), *edits["restart"])
-    yield Scene("zarr in the background", call("create", **behind), [packed], {"ninth": x}, "x.zarr")
+    yield Scene(
+        "restart in place in the background",
+        call("update", in_place=True, **behind),
+        *edits["restart"],
+    )
+    yield Scene(
+        "zarr in the background", call("create", **behind), [packed], {"ninth": x}, "x.zarr"
+    )
     yield Scene("create zarr", call("create"), [packed], {"ninth": x}, "x.zarr")
     changes, new = edits["restart"]
     new = {name: new[name] for name in ("d2", "packed", "@step")}

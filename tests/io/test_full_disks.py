@@ -36,7 +36,7 @@ def test_a_full_disk(tmp_path, template, ranks):
     disk, before, after = tmp_path / "disk", tmp_path / "before", tmp_path / "after"
     disk.mkdir()
     before.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=1500k", "tmpfs", disk]
+    mount = ["mount", "-t", "tmpfs", "-o", "size=2100k", "tmpfs", disk]
     if not shutil.which("unshare") or subprocess.run([*NAMESPACE, *mount], check=False).returncode:
         pytest.skip("this user cannot mount a small file system")
     cases = []
@@ -47,7 +47,7 @@ def test_a_full_disk(tmp_path, template, ranks):
             job = [*plain, *scene.job(disk / name / scene.file_name)]
             cases.append((job, untouched(after / name / scene.file_name, template, "No space")))
     script = """disk=$1 before=$2 after=$3; shift 3
-        mount -t tmpfs -o size=1500k tmpfs "$disk" && cp -r "$before/." "$disk" &&
+        mount -t tmpfs -o size=2100k tmpfs "$disk" && cp -r "$before/." "$disk" &&
         "$@" && cp -r "$disk" "$after" """
     play_cases(ranks, cases, wrapper=[*NAMESPACE, "sh", "-c", script, "sh", disk, before, after])
 

@@ -117,7 +117,9 @@ def main():
         and (case.error is None or options.ranks == RANKS_FOR_ERRORS)
     ]
     cases = part_of(cases, options.part)
-    if options.grid or options.any_split:  # The tables give the split of results on one line of ranks.
+    if (
+        options.grid or options.any_split
+    ):  # The tables give the split of results on one line of ranks.
         cases = [dataclasses.replace(case, split=UNCHECKED) for case in cases]
     if labels := dict.fromkeys(case.label for case in cases if case.label):
         print("running:", ", ".join(labels), flush=True)

@@ -31,19 +31,30 @@ std::string why_other_values(const Input& a, const Input& b) {
     return fmt::format("their shapes are {} and {}", shape_text(a.extents()),
                        shape_text(b.extents()));
   }
-  const ExactValues x = a.values_of(a.stream_stored());
-  const ExactValues y = b.values_of(b.stream_stored());
-  const Array unequal = (x.gaps() != y.gaps()) | ((x.numbers != y.numbers) & logical_not(x.gaps()));
-  if (!any(unequal).item<bool>()) return {};
-  const auto flat = argmax(unequal).item<std::int64_t>();
-  const auto shown = [&](const ExactValues& side) {
-    return element_at(side.gaps(), flat).item<bool>() ? "a missing value"
-                                                      : values_text(element_at(side.numbers, flat));
-  };
-  const Extents index = place_in(a.extents(), flat, Extents(a.extents().size()));
-  const std::string first = shown(x);
-  return fmt::format("they hold {} and {}{}", first, shown(y),
-                     index.empty() ? "" : " at " + shape_text(index));
+  // One may lie in the file that is being written, which cannot be streamed.
+  constexpr std::int64_t block = 1 << 20;
+  const int ranks = a.file().communicator().size();
+  std::string why;
+  const Extents grain = common_grain(a.grain(block), b.grain(block), 2 * block);
+  for_each_region(a.extents(), grain, ranks, block, [&](const Region& region) {
+    if (!why.empty()) return;
+    const ExactValues x = a.values_of(a.read_stored(region));
+    const ExactValues y = b.values_of(b.read_stored(region));
+    const Array unequal =
+        (x.gaps() != y.gaps()) | ((x.numbers != y.numbers) & logical_not(x.gaps()));
+    if (!any(unequal).item<bool>()) return;
+    const auto flat = argmax(ravel(unequal)).item<std::int64_t>();
+    const auto shown = [&](const ExactValues& side) {
+      return ravel(side.gaps()).slice({flat}).item<bool>()
+                 ? "a missing value"
+                 : values_text(ravel(side.numbers).slice({flat}));
+    };
+    const Extents index = place_in(region.extents, flat, region.offset);
+    const std::string first = shown(x);
+    why = fmt::format("they hold {} and {}{}", first, shown(y),
+                      index.empty() ? "" : " at " + shape_text(index));
+  });
+  return why;
 }
 
 bool have_same_attributes(const Input& a, const Input& b) {

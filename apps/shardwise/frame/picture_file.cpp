@@ -38,7 +38,7 @@ void write_picture(const Communicator& comm, const std::string& path, const std:
       if (out.good() && !error) return;
     }
     throw FileError(
-        fmt::format("cannot write {}; is it a file of yours, in a folder that has room for it?",
+        fmt::format("cannot write {}; is it a file of yours, in a folder that exists and has room?",
                     in_quotes(path)));
   });
 }

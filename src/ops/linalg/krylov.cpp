@@ -25,8 +25,9 @@ using Complex = std::complex<double>;
 Array inner_product(const Array& a, const Array& b) { return sum(conj(a) * b); }
 
 /// The iterations' own derivative is not that of the solution, so `grad` must not follow them.
+/// A vector that stayed streamed would be computed again from all earlier ones in each iteration.
 Array as_constant(const char* name, const Array& x) {
-  if (!arrays::is_differentiating()) return x;
+  if (!arrays::is_differentiating()) return arrays::in_memory(name, x);
   return arrays::primitive(
       name, arrays::Replay::captured, {x}, [](arrays::Inputs in) { return in[0]; },
       arrays::zero_derivative);

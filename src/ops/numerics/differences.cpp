@@ -15,6 +15,7 @@
 #include "ops/arguments.hpp"
 #include "ops/range_along.hpp"
 #include "ops/unsplit.hpp"
+#include "stream/streamed.hpp"
 
 namespace shardwise {
 namespace {
@@ -67,6 +68,15 @@ class Parabolas {
   Array gaps_;
 };
 
+/// `set` of the entries from `first` on along an axis, which leaves a streamed array in its file.
+void replace(Array& x, int axis, std::int64_t first, const Array& entries) {
+  const std::int64_t end = first + entries.shape()[axis];
+  if (!stream::is_streamed(x)) return x.set(ops::range_along(axis, first, end - first), entries);
+  x = concatenate({x.slice(ops::range_along(axis, 0, first)), entries,
+                   x.slice(ops::range_along(axis, end, x.shape()[axis] - end))},
+                  axis);
+}
+
 /// The weighted sum of each run of as many entries as there are weights.
 Array weighted_runs(const Array& x, const Array& weights, int axis) {
   // A few taps make a stencil, whose loop runs along the array and not along the window.
@@ -109,9 +119,9 @@ Array gradient(const Array& x, int axis, const GradientOptions& options) {
     return options.edge_order == 1 ? fit.chords(outer, 1) : fit.at_end(outer, inner);
   };
   Array slopes = zeros_like(x, {dtype});
-  slopes.set(ops::range_along(axis, 1, extent - 2), fit.inside(extent - 2));
-  slopes.set(ops::range_along(axis, 0, 1), at_end(0, 1));
-  slopes.set(ops::range_along(axis, extent - 1, 1), at_end(extent - 2, extent - 3));
+  replace(slopes, axis, 1, fit.inside(extent - 2));
+  replace(slopes, axis, 0, at_end(0, 1));
+  replace(slopes, axis, extent - 1, at_end(extent - 2, extent - 3));
   return slopes;
 }
 
@@ -149,7 +159,7 @@ Array convolve(const Array& x, const Array& kernel, const ConvolveOptions& optio
   const Array weights = flip(ops::unsplit(kernel)).astype(working);
 
   Array total = weighted_runs(padded, weights, axis);
-  evaluate({total});  // So that the ends are changed in place.
+  if (!stream::is_streamed(total)) evaluate({total});  // So that the ends are changed in place.
   // Near the ends the sums are formed again without the padding, since 0 times an infinity is NaN.
   const std::int64_t length = total.shape()[axis];
   const auto redo = [&](std::int64_t first, std::int64_t count) {
@@ -159,9 +169,9 @@ Array convolve(const Array& x, const Array& kernel, const ConvolveOptions& optio
     const Array places = starts + arange(taps, {.device = x.device()});
     const Array windows = sliding_window_view(
         padded.slice(ops::range_along(axis, first, count + taps - 1)), {taps}, axis);
-    total.set(ops::range_along(axis, first, count),
-              sum(where((places >= 0) & (places < extent), windows * weights, false), -1,
-                  {.dtype = working}));
+    replace(total, axis, first,
+            sum(where((places >= 0) & (places < extent), windows * weights, false), -1,
+                {.dtype = working}));
   };
   const std::int64_t last = std::min(widths[axis].after, length);
   redo(0, std::min(widths[axis].before, length));

@@ -1,5 +1,6 @@
 """What two clients write and read is what the server has, with default mounts and settings."""
 
+import functools
 import json
 import os
 import shutil
@@ -42,12 +43,14 @@ def test_every_scene_and_a_discarded_one(export, template):
         path = scene.prepare(export.path / f"{number}", template)
         job = [call("watch", path=path.parent), *scene.job(path)]
 
-        def holds(outcome, scene=scene, path=path):
+        def holds(outcome, scene=scene, path=path, may_drop=False):
             assert outcome.error is None
-            assert both_wrote(outcome), scene.name
+            assert may_drop or both_wrote(outcome), scene.name
             assert (scene.verdict(path), left_beside(path)) == ("new", [])
 
-        cases += [([*job[:-1], call("discard")], holds), (job, holds)]
+        # `discard` drops the writes that a thread has not begun.
+        discarded = functools.partial(holds, may_drop="background" in scene.name)
+        cases += [([*job[:-1], call("discard")], discarded), (job, holds)]
     export.play_cases(2, cases)
 
 

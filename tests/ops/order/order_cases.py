@@ -273,7 +273,10 @@ def small_windows():
         if x.dtype.kind == "f":
             x[own.random(x.shape) < 0.02] = np.nan
         views = np.lib.stride_tricks.sliding_window_view(x, window)
-        for call in "median({}, (-2, -1))", "quantile({}, [0, 0.3, 0.8, 1], (-2, -1), method='lower')":
+        for call in (
+            "median({}, (-2, -1))",
+            "quantile({}, [0, 0.3, 0.8, 1], (-2, -1), method='lower')",
+        ):
             want = eval("np." + call.format("views"), {"np": np, "views": views})
             yield Case(call.format(f"sliding_window_view(x, {window})"), {"x": x}, want=want)
 

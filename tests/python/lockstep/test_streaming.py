@@ -88,6 +88,36 @@ def test_operands_in_memory_and_changes():
     assert_close(x, np.where(np.arange(60)[:, None] == 3, 0, A + 1))
 
 
+def test_shared_memory_is_read_when_the_operation_is_called(comm):
+    x, row, table = streamed(A), np.ones(14), np.ones((60, 14))
+    shared = sw.asarray(row), comm.join(sw.asarray(table[: 60 * (comm.rank == 0)]), axis=0)
+    results = [x * shared[0], x * shared[1], sw.concat([x, shared[0][None]])[:-1] * shared[0]]
+    row[:] = table[:] = 5
+    for result in results:
+        assert_equal(result, A)
+
+
+def test_numpy_gets_no_copy_that_would_lose_a_write():
+    for x in (streamed(A).local(), streamed(A).sum(0), uneven(A, 0).sum(0) + 0j):
+        assert not np.asarray(x.real).flags.writeable
+        assert not x.real.__array__().flags.writeable
+        assert np.array(x.real).flags.writeable
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_slopes_and_convolutions(axis):
+    taps = np.array([1.0, -2, 0.5, 3])
+    for edge_order in (1, 2):
+        slopes = sw.gradient(streamed(A), axis=axis, edge_order=edge_order)
+        assert sw.is_streamed(slopes)
+        assert_close(slopes, np.gradient(A, axis=axis, edge_order=edge_order))
+    assert_close(sw.gradient(streamed(A[:2, :2]), axis=axis), np.gradient(A[:2, :2], axis=axis))
+    for mode in ("full", "same", "valid"):
+        smooth = sw.convolve(streamed(A.ravel()), taps, mode)
+        assert sw.is_streamed(smooth)
+        assert_close(smooth, np.convolve(A.ravel(), taps, mode))
+
+
 def test_one_rank_may_look_at_a_result_alone(comm):
     x = streamed(A)
     centre = x.mean(0)

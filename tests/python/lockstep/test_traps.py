@@ -14,11 +14,17 @@ several_ranks = pytest.mark.skipif(sw.world().size == 1, reason="it needs ranks 
 
 @several_ranks
 def test_ranks_that_reduce_different_arrays_are_told(comm):
-    fields = [sw.full(6, value, split=0) for value in (1.0, 2.0)]
+    fields = [comm.scatter(np.full(6, value) if comm.rank == 0 else None) for value in (1.0, 2.0)]
     for collective in sw.mean, comm.all_gather:
         with pytest.raises(sw.CollectiveError, match="array number"):
             collective(fields[comm.rank % 2][1:] * 3)  # As in a loop over a set of names.
     assert float(fields[1].mean()) == 2
+
+
+def test_one_rank_alone_may_make_a_split_array(comm):
+    if comm.rank == 0:
+        sw.zeros(6, split=0)
+    assert float(sw.ones(6, split=0).sum()) == 6
 
 
 def test_a_write_through_a_view_keeps_what_numpy_has_written_to_the_shards():

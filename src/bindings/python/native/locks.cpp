@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <shardwise/binding.hpp>
+#include <shardwise/error.hpp>
 
 namespace shardwise::python {
 namespace {
@@ -45,6 +46,8 @@ void check_signals() {
   } catch (const std::exception& own) {
     if (message == own.what()) throw;
   }
+  if (error.matches(nb::module_::import_("shardwise").attr("ArgumentError")))
+    throw ArgumentError(message);
   const std::string type = nb::str(error.type().attr("__name__")).c_str();
   throw std::runtime_error(message.empty() ? type : type + ": " + message);
 }

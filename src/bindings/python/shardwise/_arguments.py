@@ -13,6 +13,7 @@ Axes: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
 
 
 def integer(given: SupportsIndex) -> int:
+    """One that fits in 64 bits."""
     number = operator.index(given)
     if not -(2**63) <= number < 2**63:
         raise _refusal(OverflowError, f"the integer {number} does not fit in 64 bits")
@@ -27,6 +28,7 @@ def integers(given: Any) -> list[int]:
 
 
 def optional_integers(given: Any) -> list[int] | None:
+    """The same, where None stays None."""
     return None if given is None else integers(given)
 
 

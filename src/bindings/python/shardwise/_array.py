@@ -55,10 +55,14 @@ def _reflected(function: Callable[[Any, Any], Array]) -> Callable[[Array, ArrayL
 
 def _is_number(x: Array) -> bool:
     """Whether NumPy would have given a scalar, which `+=` replaces and does not change."""
-    return x.ndim == 0 and x._view is None and not hasattr(x, "_is_made") and not _core.is_borrowed(x)
+    return (
+        x.ndim == 0 and x._view is None and not hasattr(x, "_is_made") and not _core.is_borrowed(x)
+    )
 
 
-def _update(sign: str, compute: Callable[[Array, ArrayLike], Array]) -> Callable[[Array, ArrayLike], Array]:
+def _update(
+    sign: str, compute: Callable[[Array, ArrayLike], Array]
+) -> Callable[[Array, ArrayLike], Array]:
     def method(self: Array, other: ArrayLike, /) -> Array:
         if _is_number(self):
             return compute(self, other)
@@ -74,7 +78,9 @@ def _update(sign: str, compute: Callable[[Array, ArrayLike], Array]) -> Callable
 def _stored(compute: Callable[[Array, ArrayLike], Array]) -> Callable[[Array, ArrayLike], Array]:
     def method(self: Array, other: ArrayLike, /) -> Array:
         result = compute(self, other)
-        return result if result is NotImplemented or _is_number(self) else store_result(self, result)
+        return (
+            result if result is NotImplemented or _is_number(self) else store_result(self, result)
+        )
 
     return method
 

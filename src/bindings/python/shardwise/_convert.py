@@ -113,6 +113,7 @@ def values(given: Iterable[Any]) -> list[Array]:
 
 
 def optional_value(given: Any, beside: Array) -> Array | None:
+    """The values of an array that may be None, on the device of `beside`."""
     return None if given is None else value(given, beside._device)
 
 

@@ -16,8 +16,8 @@ import numpy as np
 from . import _core
 from ._array import Array
 from ._communicator import Communicator
-from ._devices import DeviceLike
 from ._convert import value
+from ._devices import DeviceLike
 from ._dtypes import NAMES
 from ._errors import ArgumentError
 from ._files import File, _Path
@@ -85,7 +85,8 @@ def open_dataset(
     Numeric data variables are read as Shardwise arrays, split along the dimension that `split`
     names; one without it is whole on every rank. A number counts among the dimensions of the
     largest variable, and None splits nothing. A tuple of names is split over `grid`, by default
-    as square as it can be. With `streamed`, the values stay in the files. Other options, such as `drop_variables`, go to `xarray.open_dataset`.
+    as square as it can be. With `streamed`, the values stay in the files. Other options, such
+    as `drop_variables`, go to `xarray.open_dataset`.
     """
     import xarray as xr
 
@@ -154,7 +155,9 @@ def _write_outline(small: xarray.Dataset, path: str) -> None:
         if path.endswith(".zarr"):
             # The codecs that a store of Zarr 2 was read with mean nothing in Zarr 3.
             for each in small.variables.values():
-                each.encoding = {key: each.encoding[key] for key in _MEANING if key in each.encoding}
+                each.encoding = {
+                    key: each.encoding[key] for key in _MEANING if key in each.encoding
+                }
             small.to_zarr(path, zarr_format=3, consolidated=False)
         else:
             small.to_netcdf(path, format="NETCDF4", auto_complex=True)
@@ -209,7 +212,9 @@ def save_dataset(
             file.write(name, each.data, dimensions=dimensions, gzip=gzip, zstd=zstd)
             for key, attribute in each.attrs.items():
                 if key in _RANGES and _lies_outside(each.data, key, attribute):
-                    warnings.warn(f"{name} has values outside its {key}, so that is left out", stacklevel=2)
+                    warnings.warn(
+                        f"{name} has values outside its {key}, so that is left out", stacklevel=2
+                    )
                     continue
                 is_texts = isinstance(attribute, list | tuple) and all(
                     isinstance(a, str) for a in attribute

@@ -37,7 +37,8 @@ def number_of(given: DTypeLike) -> int:
         raise _refusal(
             TypeError,
             f"Shardwise has no dtype {dtype}; it has {', '.join(NAMES)}"
-            + ". It takes numbers and arrays of them, not text or other objects" * (dtype.kind in "OSU"),
+            + ". It takes numbers and arrays of them, not text or other objects"
+            * (dtype.kind in "OSU"),
         )
     return NAMES.index(dtype.name)
 

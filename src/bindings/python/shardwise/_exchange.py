@@ -26,8 +26,8 @@ def dlpack_device(x: Array) -> tuple[int, int]:
     return (HOST, 0) if x.device.platform == "cpu" else (CUDA, x.device.id)
 
 
-def _exporter(x: Array, shown: int, stream: int | None = None, copy: bool | None = None) -> Any:
-    """An object with both protocols, over the memory of an unsplit array."""
+def _sharer(x: Array, shown: int, stream: int | None = None) -> Any:
+    """An object with both protocols, over the memory of an unsplit array. None if it has none."""
     view = x._view
     has_own_memory = view is None or (view.is_ready() and view.kept is None)
     if has_own_memory and not _core.comes_from_a_stream(root_of(x)):
@@ -35,9 +35,14 @@ def _exporter(x: Array, shown: int, stream: int | None = None, copy: bool | None
         piece = value(x)
         if _core.is_borrowed(piece):
             return _core.export(piece, lease, stream, shown)
+    return None
+
+
+def _copier(x: Array, shown: int, stream: int | None = None, copy: bool | None = None) -> Any:
+    """The same over a copy."""
     if copy is False and x.size > 0:
         raise _refusal(BufferError, "this view has no memory of its own that could be shared")
-    return _exporter(_core.copy(value(x)), shown, stream)
+    return _sharer(_core.copy(value(x)), shown, stream)
 
 
 def buffer_of(x: Array) -> Any:
@@ -47,13 +52,14 @@ def buffer_of(x: Array) -> Any:
             "only an unsplit array on the host has a buffer, and none of bfloat16; use "
             "x.local(), comm.gather(x), x.to('cpu') or astype",
         )
-    return _exporter(x, x._dtype)
+    # A write into a copy that nobody asked for would be lost.
+    shared = _sharer(x, x._dtype)
+    return memoryview(_copier(x, x._dtype)).toreadonly() if shared is None else shared
 
 
 def to_numpy(x: Array, dtype: DTypeLike | None, copy: bool | None) -> NDArray[Any]:
     is_copied = x.layout == "split" or x.device.platform != "cpu"
-    # A write into a copy that nobody asked for would be lost.
-    is_writable = copy or not (is_copied or _core.comes_from_a_stream(root_of(x)))
+    is_asked_for = bool(copy)
     if is_copied:
         if copy is False:
             raise ArgumentError(
@@ -62,8 +68,9 @@ def to_numpy(x: Array, dtype: DTypeLike | None, copy: bool | None) -> NDArray[An
             )
         x, copy = moved(whole(x), native_device("cpu")), None
     shown = UINT16 if x._dtype == BFLOAT16 else x._dtype
-    own = np.asarray(_exporter(x, shown, copy=copy)).view(x.dtype)
-    own.flags.writeable &= bool(is_writable)
+    shared = _sharer(x, shown)
+    own = np.asarray(_copier(x, shown, copy=copy) if shared is None else shared).view(x.dtype)
+    own.flags.writeable &= is_asked_for or not (is_copied or shared is None)
     return np.asarray(own, dtype, copy=copy)
 
 
@@ -96,7 +103,9 @@ def to_dlpack(
         stream = None
     elif stream in (None, _DEFAULT_STREAM):
         stream = 0
-    return _exporter(x, x._dtype, stream, copy).__dlpack__(max_version=max_version)
+    shared = _sharer(x, x._dtype, stream)
+    exporter = _copier(x, x._dtype, stream, copy) if shared is None else shared
+    return exporter.__dlpack__(max_version=max_version)
 
 
 def from_capsule_of(given: Any) -> Array:

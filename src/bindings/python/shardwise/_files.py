@@ -424,7 +424,8 @@ def save(
         comm = x.communicator
     with File(path, "a", comm=comm) as file:
         is_tree = isinstance(x, dict) or (
-            isinstance(x, list | tuple) and any(isinstance(leaf, Array) and leaf.ndim > 0 for leaf in tree_leaves(x))
+            isinstance(x, list | tuple)
+            and any(isinstance(leaf, Array) and leaf.ndim > 0 for leaf in tree_leaves(x))
         )
         if (root := options.get("root")) is not None:
             is_tree = file.comm._share(lambda: is_tree, root)

@@ -15,7 +15,7 @@ from ._devices import DeviceLike, native_device
 from ._errors import ArgumentError, _refusal
 from ._grid import HaloOptions, sides_of
 from ._runtime import world
-from ._trees import flatten, paths, rebuild, tree_leaves, tree_map, tree_map
+from ._trees import flatten, paths, rebuild, tree_leaves, tree_map
 
 __all__ = [
     "Cotangent", "ShardOperation", "Shards", "all_gather", "checkpoint", "grad", "pmap", "pmax",
