@@ -16,7 +16,7 @@ constexpr std::size_t usual_blocks = 3;
 /// Takes from `rest` the part that `held` has of it, if that is all of it or its low end along one
 /// axis. The part is empty otherwise.
 core::Box take_held_end(core::Box& rest, const core::Box& held) {
-  const core::Box common = core::intersect(rest, held);
+  core::Box common = core::intersect(rest, held);
   const auto differs = [&](std::size_t axis) { return common.extent[axis] != rest.extent[axis]; };
   std::size_t cut = 0;
   int cuts = 0;
@@ -184,11 +184,12 @@ SourcePtr file_source(std::shared_ptr<FileReader> file, const Limits& limits) {
     for (std::size_t axis = layout.shape.size(); axis-- > 0; run /= file->grain_[axis])
       file->grain_[axis] = std::clamp<std::int64_t>(run, 1, layout.shape[axis]);
   }
+  const core::Dims grain = file->grain_;
   return share({.name = "read",
                 .shape = layout.shape,
                 .dtype = layout.dtype,
                 .device = Device::cpu(),
-                .grain = file->grain_,
+                .grain = grain,
                 .footprint = Footprint::triple,
                 .file = std::move(file),
                 .limits = limits,

@@ -273,7 +273,8 @@ Jobs ready_among(std::span<const JobPtr> wanted) {
       blocking.add(blocker);
     }
   }
-  std::ranges::stable_partition(ready, [&](const JobPtr& job) { return blocking.has(job); });
+  std::stable_partition(ready.begin(), ready.end(),
+                        [&](const JobPtr& job) { return blocking.has(job); });
   return ready;
 }
 

@@ -75,7 +75,7 @@ class LongScan {
   };
 
   Array scanned(const Carry& from, const graph::NodePtr& terms) const {
-    const Array own = scan_(arrays::make_array(graph::cast(terms, carried_type(terms->dtype))));
+    Array own = scan_(arrays::make_array(graph::cast(terms, carried_type(terms->dtype))));
     if (!from.total.has_value()) return own;
     return multiplies_ ? from.total * own : from.total + own;
   }

@@ -78,7 +78,7 @@ nb::object exported(const Array& x, nb::handle lease, Maybe<std::uintptr_t> stre
   const detail::Memory memory = [&] {
     const Unlocked unlocked;
     return detail::memory_of(
-        x, stream ? Maybe(Stream{reinterpret_cast<void*>(*stream)}) : std::nullopt);
+        x, stream ? Maybe<Stream>(Stream{reinterpret_cast<void*>(*stream)}) : std::nullopt);
   }();
   const Shape own = x.local_shape();
   const std::vector<std::size_t> shape(own.begin(), own.end());
