@@ -48,7 +48,8 @@ class FoldJob final : public Job {
   std::int64_t bytes(const core::Dims& tile) const override {
     const std::int64_t state = width_of(state_types_);
     return result_size * (state + std::max(fold_.merge ? state : 0, width_of(result_types_))) +
-           2 * state * core::volume(box_of(key_of(core::whole_box(tile))).extent);
+           2 * state * core::volume(box_of(key_of(core::whole_box(tile))).extent) +
+           fold_.scratch_width * core::volume(tile);
   }
 
   double effort(const core::Dims& tile) const override {

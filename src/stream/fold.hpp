@@ -30,6 +30,8 @@ struct Fold {
   std::function<void(State&, arrays::Inputs, const core::Box&)> add = {};
   /// Further axes of the space that tiles have whole.
   core::AxisMask whole = 0;
+  /// The bytes that `start` or `add` hold meanwhile, for each element of a tile.
+  std::int64_t scratch_width = 0;
 };
 
 /// A fold whose results every rank gets. It is still to be submitted.

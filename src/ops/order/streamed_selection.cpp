@@ -105,9 +105,9 @@ class DigitSearch {
     const auto merge = [](const stream::State& a, const stream::State& b) {
       return stream::State{a[0] + b[0]};
     };
-    return stream::fold(operands, core::to_dims(x_.shape()),
-                        {name_, {others + 1}, {-1}, start, merge, {}, add}, {})
-        .at(0);
+    stream::Fold counting{name_, {others + 1}, {-1}, start, merge, {}, add};
+    counting.scratch_width = 32;  // The keys, the indices, and what `combined_at` makes of those.
+    return stream::fold(operands, core::to_dims(x_.shape()), std::move(counting), {}).at(0);
   }
 
   Bracket run(const Wanted& wanted, int most_bits) {
