@@ -26,7 +26,6 @@ def formulas(xp: Any) -> dict[str, Formula]:
         "norm": xp.linalg.norm,
         "cumsum": lambda a: xp.cumsum(a, 0),
         "sort-large": xp.sort,
-        "median": xp.median,
     }
 
 
