@@ -20,7 +20,7 @@ import pytest
 import xarray
 from launch import BIN, LAUNCHER, ROOT, read, run, write
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SUFFIXES = {"cpp": ".cpp", "c": ".c", "fortran": ".f90"}
 COMPILERS = {
     "cpp": [os.environ.get("SHARDWISE_TEST_MPICXX", "mpicxx"), "-std=c++20"],
