@@ -251,9 +251,16 @@ def test_calls_come_in_an_order_that_survives_a_power_cut(tmp_path, template):
         target = f"{folder}/{scene.file_name}"
         journal = f"{target}.shardwise-journal"
         unsynced, has_committed, is_marked = set(), False, False
-        for kind, path, offset, _ in outcome.calls():
+        # A write in the background may come while a later edit is adding to the journal.
+        saved, durable = np.zeros((2, old_length), bool)
+        for kind, path, offset, size, (first, count) in outcome.calls():
             if kind == "write" and path == target and offset < old_length:
-                assert not unsynced & {journal, folder} and is_marked, scene.name
+                assert durable[offset : offset + size].all(), scene.name
+                assert folder not in unsynced and is_marked, scene.name
+            if kind == "write" and path == journal and offset > 0:
+                saved[first : first + count] = True
+            if (kind, path) == ("sync", journal):
+                durable |= saved
             is_marked |= (kind, path) == ("sync", target) and target in unsynced
             if kind == "rename" or (kind, path) == ("remove", journal):
                 assert unsynced <= {folder, journal}, scene.name
@@ -278,6 +285,6 @@ def test_in_place_costs_what_is_added_whatever_the_file_holds(tmp_path):
             1, [[call("watch", path=tmp_path), call("update", path=path, in_place=True), *step * 5]]
         )
         assert outcome.error is None
-        return sum(size for kind, _, _, size in outcome.calls() if kind == "write")
+        return sum(size for kind, _, _, size, _ in outcome.calls() if kind == "write")
 
     assert bytes_written("large.h5", 40_000) < 2 * bytes_written("small.h5", 10)

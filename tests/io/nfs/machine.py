@@ -19,7 +19,10 @@ CACHE = BUILD / "nfs-sandbox"
 SHARED_ROWS = 1000
 
 # What the machine runs: each numbered request, when it appears in the shared folder.
+# mpirun handles SIGPIPE only while its job runs, and on this slow machine it can meet a closed
+# socket afterwards. It gives its ranks the default handling again.
 SERVE = """
+trap '' PIPE
 mkfifo /tmp/never && exec 9<>/tmp/never
 for ((n = 0; ; n++)); do
   until [[ -e request.$n ]]; do read -rt 0.1 -u 9; done

@@ -13,11 +13,13 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdarg>
 #include <cstdio>
+#include <cstring>
 #include <filesystem>
 #include <mutex>
 #include <set>
@@ -52,7 +54,8 @@ bool admit(const Call& call, const void* data = nullptr, int fd = -1) {
   if (!is_watching) return true;
   const std::lock_guard lock(watch_mutex);
   if (!call.path.starts_with(watched_folder)) return true;
-  calls.push_back(call);
+  auto& head = calls.emplace_back(call).head;
+  if (data != nullptr) std::memcpy(&head, data, std::min<std::size_t>(sizeof head, call.bytes));
   if (calls.size() != planned_at + 1 || planned_fault == Fault::none ||
       planned_fault == Fault::stuck)
     return true;

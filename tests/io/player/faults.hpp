@@ -1,6 +1,7 @@
 // Stands between this process and the system calls that change files, in libraries too.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -20,6 +21,8 @@ struct Call {
   std::string path;
   std::int64_t offset = 0;
   std::int64_t bytes = 0;
+  /// The first two words that a write stores. In a journal's record they say what it saves.
+  std::array<std::int64_t, 2> head = {};
 };
 
 /// Records the calls on files under `folder` from now on; number `at` of them meets `fault`.

@@ -146,7 +146,7 @@ class Player {
     file_.reset();
     Json calls = Json::array();
     for (const faults::Call& call : faults::stop_watching()) {
-      calls.push_back({call.kind, call.path, call.offset, call.bytes});
+      calls.push_back({call.kind, call.path, call.offset, call.bytes, call.head});
     }
     set_limit(RLIMIT_FSIZE, {});
     set_limit(RLIMIT_NOFILE, {});
