@@ -7,7 +7,8 @@ shardwise_add_layer(io
   format/access.cpp format/attribute.cpp format/file_writer.cpp format/format.cpp format/names.cpp
   format/plain_reader.cpp format/reader.cpp format/signature.cpp format/writer.cpp
   disk/descriptor.cpp disk/excerpts.cpp disk/file_system.cpp disk/folder.cpp
-  disk/folder_transaction.cpp disk/journal.cpp disk/leftover.cpp disk/overlay.cpp disk/owner.cpp
+  disk/folder_transaction.cpp disk/held_folder.cpp disk/journal.cpp disk/leftover.cpp
+  disk/overlay.cpp disk/owner.cpp
   disk/place.cpp disk/recovery.cpp disk/replacement.cpp disk/transaction.cpp disk/writer_lock.cpp
   transfer/block_writer.cpp transfer/chunk_encoder.cpp transfer/chunk_parts.cpp
   transfer/coverage.cpp transfer/fetch.cpp transfer/mpi_io.cpp transfer/options.cpp

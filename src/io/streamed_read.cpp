@@ -30,7 +30,9 @@ stream::FileReader::Layout layout_of(const StoredArray& array) {
 class StoredReader final : public stream::FileReader {
  public:
   StoredReader(std::shared_ptr<const View> view, std::unique_ptr<StoredArray> array)
-      : FileReader(layout_of(*array)), view_(std::move(view)), array_(std::move(array)) {}
+      : FileReader(layout_of(*array)), view_(std::move(view)), array_(std::move(array)) {
+    array_->hold_files();
+  }
 
   void verify(bool has_read_the_end) override {
     if (!has_read_the_end) return;

@@ -99,21 +99,50 @@ std::vector<FileReader*> files_of(const Job& job) {
   return Plan(job.name(), job.space().sources()).files();
 }
 
-bool can_join(const Jobs& pass, const JobPtr& job) {
-  const Job& first = *pass[0];
-  if (job->space().shape != first.space().shape || job->cuts().origin != first.cuts().origin ||
-      job->group() != first.group()) {
-    return false;
+bool have_one_space(const Job& a, const Job& b) {
+  return a.space().shape == b.space().shape && a.cuts().origin == b.cuts().origin &&
+         a.group() == b.group();
+}
+
+/// Adds to `pass` those of `jobs` that fit the budget with it. A trial costs as much as there are
+/// jobs in it, so they are tried all at once, then by halves, and not for ever.
+void add_while_they_fit(Jobs& pass, std::span<const JobPtr> jobs) {
+  std::vector<std::span<const JobPtr>> untried = {jobs};
+  for (int trials = 64; trials > 0 && !jobs.empty() && !untried.empty(); --trials) {
+    const std::span<const JobPtr> some = untried.back();
+    untried.pop_back();
+    pass.insert(pass.end(), some.begin(), some.end());
+    if (Tiles(pass).fits_the_budget()) continue;
+    pass.resize(pass.size() - some.size());
+    const std::size_t half = some.size() / 2;
+    if (half > 0) untried.insert(untried.end(), {some.subspan(half), some.first(half)});
   }
-  const std::vector<FileReader*> read = Tiles(pass).plan().files();
-  const std::vector<FileReader*> own = files_of(*job);
-  if (std::ranges::find_first_of(read, own) == read.end()) return false;
-  Jobs more = pass;
-  more.push_back(job);
-  const Tiles tiles(more);
-  const std::int64_t largest = std::max({4 * tiles.limits().tile, core::volume(common_grain(pass)),
-                                         core::volume(common_grain({&job, 1}))});
-  return core::volume(common_grain(more)) <= largest && tiles.fits_the_budget();
+}
+
+/// The first job, and those of the others that read its files in tiles that suit them all.
+Jobs pass_led_by_first(const Jobs& jobs) {
+  Jobs pass = {jobs[0]};
+  const std::vector<FileReader*> first_files = files_of(*jobs[0]);
+  std::unordered_set<FileReader*> read(first_files.begin(), first_files.end());
+  // Only a job that changes the common grain has a say in it.
+  Jobs shaping = pass;
+  Jobs suited;
+  for (const JobPtr& job : std::span(jobs).subspan(1)) {
+    const std::vector<FileReader*> own = files_of(*job);
+    if (std::ranges::none_of(own, [&](FileReader* file) { return read.contains(file); })) continue;
+    const core::Dims before = common_grain(shaping);
+    shaping.push_back(job);
+    const core::Dims after = common_grain(shaping);
+    const std::int64_t tile = std::min(jobs[0]->limits().tile, job->limits().tile);
+    const bool suits = core::volume(after) <= std::max({4 * tile, core::volume(before),
+                                                        core::volume(common_grain({&job, 1}))});
+    if (!suits || after == before) shaping.pop_back();
+    if (!suits) continue;
+    suited.push_back(job);
+    read.insert(own.begin(), own.end());
+  }
+  add_while_they_fit(pass, suited);
+  return pass;
 }
 
 double bytes_read(const Tiles& tiles) {
@@ -323,15 +352,15 @@ void run_jobs(std::span<const JobPtr> wanted) {
   for (;;) {
     const Jobs ready = ready_among(wanted);
     if (ready.empty()) break;
-    Jobs pass = {ready[0]};
-    JobList others;
-    for (const JobPtr& job : ready) others.add(job);
+    JobList alike;
+    for (const JobPtr& job : ready) {
+      if (have_one_space(*ready[0], *job)) alike.add(job);
+    }
     for (const JobPtr& job : postponed) {
-      if (is_wanted(job) && blockers_of(*job).empty()) others.add(job);
+      if (is_wanted(job) && have_one_space(*ready[0], *job) && blockers_of(*job).empty())
+        alike.add(job);
     }
-    for (const JobPtr& job : std::span(others.jobs()).subspan(1)) {
-      if (can_join(pass, job)) pass.push_back(job);
-    }
+    const Jobs pass = pass_led_by_first(alike.jobs());
     Pass(pass).run();
   }
   std::erase_if(postponed, [](const JobPtr& job) { return job->is_done(); });

@@ -86,6 +86,15 @@ def test_odd_arrays_are_drawn(x):
     assert len(np.unique(pixels("x.png").reshape(-1, 3), axis=0)) == 3
 
 
+def test_cells_whose_sum_overflows_are_not_missing():
+    x = np.repeat([[-1.7e308, 1.7e308]] * 256, 128, 1)
+    write("in.h5", x=x)
+    assert report("plot", "in.h5:/x", "-o", "x.png", "--width", 64)["missing"] == 0
+    image = pixels("x.png")
+    top, left = corner_of(image, LOWEST)
+    assert [tuple(image[top + 5, left + column]) for column in (5, 35)] == [LOWEST, HIGHEST]
+
+
 def test_what_cannot_be_drawn_is_refused():
     write("in.h5", cube=np.ones((2, 3, 4)), empty=np.ones((0, 3)), x=np.ones(3))
     Path("old.png").write_text("mine")

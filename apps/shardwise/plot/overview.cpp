@@ -24,6 +24,17 @@ std::vector<std::int64_t> cell_for(const Shape& shape, std::int64_t rows, std::i
           std::min(side, cells_in(shape[1], std::max<std::int64_t>(columns / thinnest, 1)))};
 }
 
+void average_again_where_it_overflowed(Overview& seen, const Array& blocks,
+                                       const std::vector<int>& within) {
+  constexpr double scale = 0x1p64;
+  std::vector<double> scaled;
+  for (std::size_t k = 0; k < seen.mean.size(); ++k) {
+    if (std::isfinite(seen.mean[k]) || std::isnan(seen.least[k])) continue;
+    if (scaled.empty()) scaled = whole_of(stats(blocks / scale, within).mean).to_vector<double>();
+    seen.mean[k] = std::clamp(scaled[k] * scale, seen.least[k], seen.greatest[k]);
+  }
+}
+
 }  // namespace
 
 double Overview::fraction_of(double value) const {
@@ -53,6 +64,7 @@ Overview overview_of(const Array& x, std::int64_t most_rows, std::int64_t most_c
   seen.least = whole_of(cells.min).to_vector<double>();
   seen.greatest = whole_of(cells.max).to_vector<double>();
   const std::vector<std::int64_t> counts = whole_of(cells.count).to_vector<std::int64_t>();
+  average_again_where_it_overflowed(seen, reshape(padded, blocks), within);
   seen.low = seen.high = no_value;
   for (std::int64_t k = 0; k < std::ssize(counts); ++k) {
     const auto length = [&](int axis, std::int64_t place) {

@@ -9,6 +9,7 @@
 
 #include <shardwise/error.hpp>
 
+#include "io/disk/held_folder.hpp"
 #include "io/disk/replacement.hpp"
 
 namespace shardwise::io {
@@ -37,7 +38,7 @@ FolderTransaction::FolderTransaction(const Place& place, core::FunctionRef<void(
   }
 }
 
-FolderTransaction::~FolderTransaction() { remove_tree(path_.c_str()); }
+FolderTransaction::~FolderTransaction() { remove_unless_held(place_, path_); }
 
 void FolderTransaction::commit() {
   lock_.require_held();

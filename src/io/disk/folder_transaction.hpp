@@ -18,7 +18,7 @@ class FolderTransaction {
   FolderTransaction(const Place& place, core::FunctionRef<void()> check);
   FolderTransaction(const FolderTransaction&) = delete;
   FolderTransaction& operator=(const FolderTransaction&) = delete;
-  /// Removes whichever folder is not in place.
+  /// Removes whichever folder is not in place, unless a reader holds it.
   ~FolderTransaction();
 
   const std::filesystem::path& working_path() const { return path_; }

@@ -13,7 +13,9 @@
 #include <random>
 
 #include <shardwise/error.hpp>
+
 #include <vector>
+#include "io/disk/held_folder.hpp"
 
 namespace shardwise::io {
 namespace {
@@ -163,7 +165,7 @@ void remove_replacements(const Place& place) {
     if (!is_missing(place))
       ::rename(place.ready().c_str(), temporaries.emplace_back(unused_name(place)).c_str());
   }
-  for (const std::filesystem::path& temporary : temporaries) remove_tree(temporary.c_str());
+  for (const std::filesystem::path& temporary : temporaries) remove_unless_held(place, temporary);
 }
 
 std::int64_t block_bytes_of(const Descriptor& file) {

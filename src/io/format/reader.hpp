@@ -56,6 +56,8 @@ class StoredArray {
   virtual core::Dims grain() const;
   /// On the rank that reads for all: touches what each rank would otherwise read for itself.
   virtual void read_ahead() {}
+  /// For an array of many files: keeps those that it has now, for reads that come much later.
+  virtual void hold_files() {}
   /// On one rank, after a read: checks a sum that covers more than was read.
   virtual void verify() {}
   /// Why reading needs ReadOptions::allow_external; empty if it does not.

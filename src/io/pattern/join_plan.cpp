@@ -87,7 +87,7 @@ class JoinPlanner {
             fmt::format("'{}' does not fit '{}': {}", files_.path(index), files_.path(0), why);
         break;
       }
-      const Stamp stamp = file->source.file.stamp().value_or(Stamp());
+      const Stamp stamp = file->source->file.stamp().value_or(Stamp());
       const std::int64_t before = index == 0 ? 0 : plan_.pieces.back().end;
       plan_.pieces.push_back(
           {before + (piece.shape.size() == 0 ? 1 : piece.shape[plan_.axis.value_or(0)]),

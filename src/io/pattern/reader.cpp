@@ -71,6 +71,7 @@ class JoinedArray final : public StoredArray {
     }
   }
 
+  void hold_files() override { files_.hold(); }
   std::string why_untrusted() const override { return plan_.untrusted; }
 
  private:
@@ -78,7 +79,7 @@ class JoinedArray final : public StoredArray {
     if (array_ && index == index_) return *array_;
     array_.reset();
     file_ = files_.open(index);
-    if (!plan_.pieces[index].is_of(file_->source.file)) {
+    if (!plan_.pieces[index].is_of(file_->source->file)) {
       throw FileError(
           fmt::format("'{}' has changed since its pattern was opened, or this node finds another "
                       "file there; open it again",

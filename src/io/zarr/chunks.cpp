@@ -56,7 +56,7 @@ struct ZarrChunks::Shard {
 };
 
 ZarrChunks::ZarrChunks(Folder& folder, std::string key, ZarrLayout layout, std::string mention)
-    : folder_(folder),
+    : folder_(&folder),
       key_(std::move(key)),
       layout_(std::move(layout)),
       mention_(std::move(mention)),
@@ -149,7 +149,7 @@ std::shared_ptr<const ZarrChunks::Shard> ZarrChunks::open_shard(const std::strin
         std::ranges::find(shards_, key, [](const auto& shard) { return shard->key; });
     if (known != shards_.end()) return *known;
   }
-  auto shard = std::make_shared<Shard>(Shard{key, folder_.open(key_ + key), {}});
+  auto shard = std::make_shared<Shard>(Shard{key, folder_->open(key_ + key), {}});
   const std::int64_t length = shard->file ? shard->file->size() : 0;
   if (!layout_.is_sharded) {
     shard->index = {{0, static_cast<std::uint64_t>(length)}};
@@ -212,7 +212,7 @@ void ZarrChunks::write_whole_files(const core::Box& tile, const std::byte* value
                    const core::Box part = files[number];
                    const ByteView stored = encode_chunk(worker, layout_.codecs, layout_.chunk,
                                                         fill_, tile, values, part);
-                   folder_.write(key_ + layout_.key_of(file_at(part.offset)), {&stored, 1});
+                   folder_->write(key_ + layout_.key_of(file_at(part.offset)), {&stored, 1});
                  });
 }
 
@@ -237,7 +237,7 @@ void ZarrChunks::write_shard(const core::Box& tile, const std::byte* values,
   Coder coder;
   pieces.insert(layout_.has_index_first ? pieces.begin() : pieces.end(),
                 coder.encode(layout_.index_codecs, std::as_bytes(std::span(index))));
-  folder_.write(key_ + layout_.key_of(file_at(part.offset)), pieces);
+  folder_->write(key_ + layout_.key_of(file_at(part.offset)), pieces);
 }
 
 }  // namespace shardwise::io

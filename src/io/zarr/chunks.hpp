@@ -24,6 +24,11 @@ class ZarrChunks {
   /// Stores `values`, which are those of `tile` in C order. A file that the tile covers in part
   /// keeps its other values. Nobody else writes the same files meanwhile.
   void write(const core::Box& tile, const std::byte* values);
+  /// The store has been renamed. What was opened under its old name may be another's.
+  void move_to(Folder& folder) {
+    folder_ = &folder;
+    shards_.clear();
+  }
 
  private:
   struct Shard;
@@ -37,7 +42,7 @@ class ZarrChunks {
   void write_shard(const core::Box& tile, const std::byte* values, const core::Box& part);
   core::Dims file_at(core::Dims index) const;
 
-  Folder& folder_;
+  Folder* folder_;
   std::string key_;
   ZarrLayout layout_;
   std::string mention_;

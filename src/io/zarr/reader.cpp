@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/dtype.hpp"
+#include "io/disk/held_folder.hpp"
 #include "io/format/format.hpp"
 #include "io/format/plain_reader.hpp"
 #include "io/transfer/tiling.hpp"
@@ -16,20 +17,24 @@ namespace {
 
 // A store that has been replaced is removed, and what is missing of it would read as fill values.
 // So the check comes after each use of its files.
-void require_in_place(const Source& source) {
-  if (!source.file.is_open() || source.place.names(source.entry, source.file)) return;
-  throw FileError(
-      fmt::format("'{}' has been replaced since it was opened; open it again", source.place.label));
-}
-
-void use_store(const Source& source, core::FunctionRef<void()> work) {
+bool ends_in_place(const Source& source, const Folder& folder, core::FunctionRef<void()> work) {
+  const auto is_in_place = [&] {
+    const std::filesystem::path entry = folder.path_of('/' + source.entry.filename().native());
+    return !source.file.is_open() || source.place.names(entry, source.file);
+  };
   try {
     work();
   } catch (const FileError&) {
-    require_in_place(source);
-    throw;
+    if (is_in_place()) throw;
+    return false;
   }
-  require_in_place(source);
+  return is_in_place();
+}
+
+void use_store(const Source& source, const Folder& folder, core::FunctionRef<void()> work) {
+  if (ends_in_place(source, folder, work)) return;
+  throw FileError(
+      fmt::format("'{}' has been replaced since it was opened; open it again", source.place.label));
 }
 
 class ZarrArray final : public StoredArray {
@@ -37,7 +42,7 @@ class ZarrArray final : public StoredArray {
   ZarrArray(const Source& source, Folder& folder, const std::string& full, const FieldName& name,
             const ZarrLayout& layout, const Attributes& attributes, bool is_xarrays,
             std::optional<bool> unpack)
-      : source_(source) {
+      : source_(source), folder_(&folder) {
     info_ = {.name = full,
              .kind = EntryKind::dataset,
              .unreadable = layout.unreadable,
@@ -68,11 +73,24 @@ class ZarrArray final : public StoredArray {
   }
 
   void read(const core::Slice& slice, std::byte* values) override {
-    use_store(source_, [&] { chunks_->read(slice, values); });
+    const auto work = [&] { chunks_->read(slice, values); };
+    if (held_ && !refuge_) {
+      if (ends_in_place(source_, *folder_, work)) return;
+      if (const std::optional<std::filesystem::path> path = held_->refuge()) {
+        folder_ = &refuge_.emplace(*path, source_.place);
+        chunks_->move_to(*folder_);
+      }
+    }
+    use_store(source_, *folder_, work);
   }
+
+  void hold_files() override { held_.emplace(source_.place); }
 
  private:
   const Source& source_;
+  Folder* folder_;
+  std::optional<HeldFolder> held_;
+  std::optional<Folder> refuge_;
   std::optional<ZarrChunks> chunks_;
 };
 
@@ -98,7 +116,7 @@ class ZarrReader final : public PlainReader {
   const std::string& text_at(const std::string& key) {
     return source_.notes.get("text of " + key, [&] {
       std::string text;
-      use_store(source_, [&] { text = read_zarr_document(folder_, key).value_or(""); });
+      use_store(source_, folder_, [&] { text = read_zarr_document(folder_, key).value_or(""); });
       return text;
     });
   }
@@ -156,7 +174,7 @@ class ZarrReader final : public PlainReader {
   std::vector<std::string> members_of_group(const std::string& group) override {
     Words folders(source_.notes.get("folders of " + group, [&] {
       Words words;
-      use_store(source_, [&] {
+      use_store(source_, folder_, [&] {
         for (const std::string& name : folder_.subfolders(zarr_key(group))) words.put_text(name);
       });
       return words.text();

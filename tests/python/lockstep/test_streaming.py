@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 
 import h5py
 import numpy as np
@@ -161,6 +162,37 @@ def test_a_source_that_is_replaced_keeps_giving_the_old_contents():
     assert_equal(x, A)
     with sw.File("in.h5", "a") as file, pytest.raises(ValueError, match="open for writing"):
         file.read("x", streamed=True)
+
+
+@pytest.mark.parametrize("storage", [{}, {"shards": (14, 10)}])
+def test_a_store_that_is_replaced_is_kept_for_as_long_as_it_is_read(comm, storage):
+    x = streamed(A, "in.zarr", chunks=(7, 5), **storage)
+    sw.save("in.zarr", "x", x * 2, overwrite=True)
+    doubled = sw.load("in.zarr", "x", streamed=True, tile=20)
+    with sw.File("in.zarr", "w") as file:
+        file.write("x", doubled - x + 1)
+    assert_equal(x, A)
+    assert_equal(doubled, 2 * A)
+    assert_equal(sw.load("in.zarr", "x"), A + 1)
+    del x, doubled
+    comm.barrier()
+    assert os.listdir() == ["in.zarr"]
+
+
+def test_a_store_that_another_program_removes_gives_no_fill_values(on_root):
+    x = streamed(A, "in.zarr", chunks=(7, 5))
+    on_root(lambda: shutil.rmtree("in.zarr"))
+    with pytest.raises(sw.FileError, match="replaced"):
+        x.sum()
+
+
+def test_the_files_of_a_pattern_that_are_replaced_keep_giving_the_old_contents():
+    for row in range(40):
+        sw.save(f"part{row}.h5", "x", A[row : row + 1])
+    x = sw.load("part*.h5", "x", streamed=True, tile=20)
+    for row in 1, 39:
+        sw.save(f"part{row}.h5", "x", -A[:3], overwrite=True)
+    assert_equal(x, A[:40])
 
 
 @pytest.mark.parametrize("storage", [{}, {"gzip": 1}])
