@@ -51,6 +51,8 @@ SHARDWISE_API void expect_common_number(const char* operation, const Scalar& num
                                         const Array& x);
 SHARDWISE_API void expect_common_arguments(const char* operation, std::string_view text,
                                            const Communicator& comm);
+/// For a write to `x`, if that is split: every rank must make it.
+SHARDWISE_API void expect_common_write(const Array& x);
 
 // ---- The ends of a job
 

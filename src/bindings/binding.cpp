@@ -112,6 +112,12 @@ void expect_common_arguments(const char* operation, std::string_view text,
                core::hash_bytes(text.data(), text.size()), comm);
 }
 
+void expect_common_write(const Array& x) {
+  const arrays::Distribution& distribution = arrays::peek("set", x).distribution;
+  if (distribution.is_split())
+    comm::claims_of(comm::group_of(distribution.communicator())).add_write();
+}
+
 void set_wait_hook(void (*hook)()) { comm::set_wait_hook(hook); }
 
 bool leave_with_exception(const std::string& what, std::span<const std::string> messages) {

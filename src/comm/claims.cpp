@@ -42,6 +42,21 @@ struct Summary {
   std::uint64_t values = 0;
 };
 
+std::optional<Failure> find_partial_write(Group& group, std::uint64_t own) {
+  std::vector<std::uint64_t> counts(group.size());
+  group.all_gather(&own, counts.data(), sizeof own);
+  const auto most = std::ranges::max_element(counts);
+  const auto least = std::ranges::min_element(counts);
+  if (*most == *least) return std::nullopt;
+  const auto rank = static_cast<int>(most - counts.begin());
+  return Failure{Failure::Class::collective,
+                 fmt::format("every rank must make each write to a split array, but since the last "
+                             "collective call rank {} has made {} and rank {} has made {}; to "
+                             "change one rank's shard alone, write to the array's local()",
+                             rank, *most, least - counts.begin(), *least),
+                 rank, true};
+}
+
 }  // namespace
 
 void Claims::add(const Claim& claim, std::optional<std::uint64_t> values) {
@@ -66,14 +81,21 @@ bool Claims::is_due(const Claim& claim) {
   return uses <= 4 || std::has_single_bit(uses);
 }
 
+void Claims::add_write() {
+  const std::lock_guard lock(mutex_);
+  // Another thread's write may come before an agreement on one rank, and after it on the next.
+  if (std::this_thread::get_id() == reviewer_) ++pending_writes_;
+}
+
 std::uint64_t Claims::begin_review() {
   reviewed_.clear();
   {
     const std::lock_guard lock(mutex_);
     reviewed_.swap(pending_);
+    reviewed_writes_ = std::exchange(pending_writes_, 0);
     reviewer_ = std::this_thread::get_id();
   }
-  std::uint64_t hash = 0;
+  std::uint64_t hash = reviewed_writes_;
   for (const Total& total : reviewed_) {
     const Summary summary(total);
     hash += core::scrambled(core::scrambled(summary.uses) + summary.values);
@@ -82,6 +104,7 @@ std::uint64_t Claims::begin_review() {
 }
 
 std::optional<Failure> Claims::find_conflict(Group& group) const {
+  if (std::optional<Failure> partial = find_partial_write(group, reviewed_writes_)) return partial;
   const std::vector<Summary> own(reviewed_.begin(), reviewed_.end());
   const std::vector<std::string> all = group.all_gather(
       std::string_view(reinterpret_cast<const char*>(own.data()), own.size() * sizeof(Summary)));

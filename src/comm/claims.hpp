@@ -43,10 +43,14 @@ class Claims {
   /// for the 8th, the 16th and so on.
   bool is_due(const Claim& claim);
 
+  /// Counts a write to a split array, which every rank must make.
+  void add_write();
+
   /// Moves the claims to those under review, and gives their hash: 0 if there are none.
   std::uint64_t begin_review();
   /// Collective, once the hashes have been found to differ. Ranks may have taken different
-  /// branches, so only those that made a kind of use equally often are compared.
+  /// branches, so only those that made a kind of use equally often are compared. All must have
+  /// made equally many writes.
   std::optional<Failure> find_conflict(Group& group) const;
 
  private:
@@ -54,6 +58,8 @@ class Claims {
   std::thread::id reviewer_ = std::this_thread::get_id();
   std::vector<Total> pending_;
   std::vector<Total> reviewed_;
+  std::uint64_t pending_writes_ = 0;
+  std::uint64_t reviewed_writes_ = 0;
   std::array<std::uint64_t, 61> costly_uses_{};  // By a hash of the kind.
 };
 

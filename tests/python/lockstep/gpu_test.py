@@ -112,3 +112,17 @@ def test_a_kernel_writes_through_a_view_and_its_arguments_are_checked():
         scale.function("scale").launch(sw.out(x), np.float32(2))
     with pytest.raises(ValueError, match="nonsense"):
         sw.SourceModule("nonsense")
+
+
+@pytest.mark.usefixtures("folder")
+def test_tiles_stream_through_the_gpu_into_a_file_that_is_written_in_the_background():
+    a = np.random.default_rng(0).normal(size=(40, 4))
+    sw.save("in.h5", "x", a, gzip=1, chunks=(7, 4))
+    x = sw.load("in.h5", "x", streamed=True, tile=56)
+    assert x.device == sw.Device.gpu()
+    sw.save("out.h5", "z", (x[1:] - x[:-1] - x.mean(0)) / x.std(0))
+    z = sw.load("out.h5", "z")
+    with sw.File("state.h5", "w", background=True) as file:
+        file.write("z", z)
+        z += 1
+    assert_close(sw.load("state.h5", "z"), (np.diff(a, axis=0) - a.mean(0)) / a.std(0))

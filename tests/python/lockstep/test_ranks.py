@@ -116,6 +116,10 @@ def test_halos_are_filled_in_place(comm, how, kind):
         (lambda x, rank: sw.random.normal(sw.random.key(rank), 5, split=0), "making a split array"),
         (lambda x, rank: sw.asarray(np.arange(10**5) == 77 + rank, split=0), "use scatter"),
         (lambda x, rank: sw.asarray(np.ones(5 + rank), split=0), "disagree"),
+        (lambda x, rank: rank == 0 and x.__setitem__(-1, 5), "rank 0 has made 1 and rank 1"),
+        (lambda x, rank: rank == 1 and x.T[1:].__imul__(2), "each write"),
+        (lambda x, rank: rank == 1 and np.negative(x, out=x), "each write"),
+        (lambda x, rank: rank == 1 and x.__ipow__(2), "each write"),
         (lambda x, rank: x.sum(axis=(0, 1) if rank else 0), "disagree"),
     ],
 )

@@ -44,6 +44,48 @@ def test_a_gathered_copy_refuses_the_write_that_would_be_lost():
     assert_equal(x, np.arange(6.0))
 
 
+def test_one_rank_alone_may_write_to_its_own_shard(comm):
+    x = sw.zeros((2 * comm.size, 2), split=0)
+    shard = x[:, 1].local()
+    if comm.rank == 0:
+        shard[0] = 3
+        shard += 1
+    assert_equal(x[:, 1], [4.0, 1] + [0] * (len(x) - 2))
+
+
+def test_dlpack_refuses_the_copy_that_would_lose_a_write():
+    row = uneven(np.arange(12.0).reshape(6, 2))[4]
+    with pytest.raises(BufferError, match="copy"):
+        np.from_dlpack(row)
+    np.testing.assert_array_equal(np.from_dlpack(row, copy=True), [8, 9])
+    assert np.from_dlpack(row[:0]).shape == (0,)
+
+
+def test_the_buffer_is_refused_to_a_caller_that_ignores_its_dtype():
+    x = sw.arange(4.0)
+    with pytest.raises(BufferError, match="memoryview"):
+        np.frombuffer(x, "f4")  # torch.asarray asks in the same way.
+    np.testing.assert_array_equal(np.frombuffer(memoryview(x)), [0, 1, 2, 3])
+
+
+def test_jit_refuses_a_write_that_a_replay_would_not_make():
+    total = sw.zeros((2, 3))
+
+    def accumulate(x):
+        total.reshape(-1)[:3] += x
+        return x
+
+    def double(x):
+        own = x.copy()
+        own[:] += x
+        return own
+
+    with pytest.raises(sw.ArgumentError, match="from outside"):
+        sw.jit(accumulate)(sw.ones(3))
+    assert_equal(total, np.zeros((2, 3)))
+    assert_equal(sw.jit(double)(sw.ones(3)), [2.0, 2, 2])
+
+
 def test_numbers_are_replaced_and_arrays_without_axes_changed():
     total, totals = uneven(np.arange(6)).sum(), []
     for _ in range(3):

@@ -72,6 +72,14 @@ void bind_description(nb::class_<Handle>& handle) {
 }
 
 void bind_changes(nb::module_& m) {
+  m.def("begin_write", [](const Handle& x, bool is_of_own_shard) {
+    if (x.is_captured()) {
+      throw ArgumentError(
+          "jit: the function changes an array from outside it, which later calls would not do; "
+          "pass that array as an argument, and return it");
+    }
+    if (!is_of_own_shard) detail::expect_common_write(x.value());
+  });
   m.def("set", [](Handle& x, const nb::list& selectors, const Operand& value) {
     const Selection selection = selection_from(selectors);
     change_by("set", x, value, [&](Array& to, const auto& from) { to.set(selection, from); });

@@ -93,7 +93,8 @@ nb::object exported(const Array& x, nb::handle lease, Maybe<std::uintptr_t> stre
 }
 
 int get_buffer(PyObject* self, Py_buffer* buffer, int flags) {
-  const nb::object exporter = nb::steal(PyObject_CallMethod(self, "_buffer", nullptr));
+  const nb::object exporter = nb::steal(
+      PyObject_CallMethod(self, "_buffer", "O", (flags & PyBUF_FORMAT) != 0 ? Py_True : Py_False));
   if (exporter) return PyObject_GetBuffer(exporter.ptr(), buffer, flags);
   buffer->obj = nullptr;
   return -1;

@@ -7,8 +7,19 @@ namespace {
 
 PyObject* array_class = nullptr;
 std::uint64_t changes_made = 0;
+std::uint64_t traces_begun = 0;
+thread_local std::uint64_t current_trace = 0;
 
 }  // namespace
+
+TraceScope::TraceScope(bool is_traced)
+    : outer_(std::exchange(current_trace, is_traced ? ++traces_begun : 0)) {}
+
+TraceScope::~TraceScope() { current_trace = outer_; }
+
+Handle::Handle(Array value) : value_(std::move(value)), trace_(current_trace) {}
+
+bool Handle::is_captured() const { return current_trace != 0 && trace_ != current_trace; }
 
 Handle::~Handle() {
   value_ = Array();

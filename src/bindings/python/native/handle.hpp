@@ -16,13 +16,15 @@ namespace shardwise::python {
 /// All calls need the interpreter's lock.
 class Handle {
  public:
-  explicit Handle(Array value) : value_(std::move(value)) {}
+  explicit Handle(Array value);
   ~Handle();
 
   /// Of a view, zeros with its shape, dtype, device and split.
   Array value() const;
   /// It differs after each change, from that of any other array that has been changed.
   std::uint64_t version() const { return version_; }
+  /// Whether `jit` is tracing a function that has captured it.
+  bool is_captured() const;
 
   /// Runs `work` on the arrays themselves, without the interpreter's lock. Other threads wait to
   /// read them. Without `changes_values`, their versions stay.
@@ -40,8 +42,21 @@ class Handle {
   Array value_;
   nb::object view_;
   std::uint64_t version_ = 0;
+  std::uint64_t trace_;  // In which it was made.
   int writers_ = 0;
   mutable std::recursive_mutex mutex_;
+};
+
+/// Lives while this thread runs a function that `jit` traces, or within that one that it does not.
+class TraceScope {
+ public:
+  explicit TraceScope(bool is_traced);
+  TraceScope(const TraceScope&) = delete;
+  TraceScope& operator=(const TraceScope&) = delete;
+  ~TraceScope();
+
+ private:
+  std::uint64_t outer_;
 };
 
 /// The subclass of Handle that users see.

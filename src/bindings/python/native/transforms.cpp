@@ -77,8 +77,10 @@ FlatResult call_jitted(Traces& traces, nb::handle f, const Arrays& arrays,
         std::vector<Number> numbers;
         numbers.reserve(traced.size());
         for (const Scalar& number : traced) numbers.push_back({number});
-        call_python(Others::wait,
-                    [&] { detail::flatten(made, nb::cast<FlatResult>(f(leaves, numbers))); });
+        call_python(Others::wait, [&] {
+          const TraceScope scope(true);
+          detail::flatten(made, nb::cast<FlatResult>(f(leaves, numbers)));
+        });
       });
   return detail::rebuild<FlatResult>(result);
 }
@@ -125,6 +127,7 @@ ShardOperation shard_operation(const std::string& name, const nb::object& loop, 
   const auto function = [f = shared_with_library(loop)](const Shards& own) {
     Array result;
     call_python(Others::wait, [&] {
+      const TraceScope scope(false);  // Every replay calls it again.
       result = nb::cast<Array>(
           (*f)(own.fields, own.parameters, tuple_of({own.shape.begin(), own.shape.end()}),
                tuple_of(own.offset), tuple_of({own.global_shape.begin(), own.global_shape.end()})));

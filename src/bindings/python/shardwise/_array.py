@@ -20,7 +20,7 @@ from ._devices import Device, DeviceLike, native_device
 from ._dtypes import DType, dtype_of
 from ._errors import ArgumentError, _refusal
 from ._variable import Variable
-from ._views import Part, Shard, described, make_room, modify, root_of, store_result
+from ._views import Part, Shard, begin_write, described, make_room, modify, root_of, store_result
 
 if TYPE_CHECKING:
     from ._communicator import Communicator
@@ -69,6 +69,7 @@ def _update(
         if not isinstance(other, _OPERANDS):
             return NotImplemented  # type: ignore[no-any-return]
         given = operand(other, self)
+        begin_write(self)
         modify(self, lambda to: _core.update(to, sign, make_room(to, given)))
         return self
 
@@ -101,7 +102,28 @@ class Array(_core.Handle):
     """An n-dimensional array on one device, whole or split over ranks.
 
     Make one with `asarray`, `load`, `zeros` or their kin. It behaves as NumPy's array does, and its
-    shape and indices are those of the whole. Basic indexing, transposes and `local` give views.
+    shape and indices are those of the whole. Basic indexing, transposes and `local` give views,
+    as do `reshape`, `real` and `imag`. It differs from NumPy's array in these ways:
+
+    - An integer index, a negative step or a `reshape` along the split axis is Collective, and so
+      is the first read of that view after each write. The view keeps what it has received, so one
+      rank alone may print it. It does not see later writes that NumPy makes to a shard's memory.
+    - An unsplit array that is assigned a split value becomes split, so `out[:] = x` gathers
+      nothing. An array over NumPy's memory cannot be split, so there the value is gathered.
+    - One element, such as `x[0, 0]` or `x.sum()`, is a 0-d array. As with NumPy's scalars, `+=`
+      on it makes a new one.
+    - `diagonal`, `broadcast_to`, `sliding_window_view` and the functions `real` and `imag` give
+      copies, which take no memory until they are changed or computed.
+    - There are no strings, dates, objects or structured dtypes, and nothing warns of overflow or
+      of division by zero. `bfloat16` is the dtype of the package `ml_dtypes`.
+
+    A NumPy operand goes to the device of the array beside it. The common ufuncs take `out=` and
+    `where=`, and have the methods `reduce`, `accumulate`, `outer` and `at`. `repr` never
+    communicates, except for a result that waits in `shared_passes`.
+
+    The buffer protocol serves only callers that read the buffer's format. Others, such as
+    `torch.asarray`, would take the memory for plain bytes, and are refused; give them
+    `memoryview(x)` if that is meant.
     """
 
     __module__ = "shardwise"
@@ -444,8 +466,8 @@ class Array(_core.Handle):
     def __dlpack_device__(self, /) -> tuple[int, int]:
         return _exchange.dlpack_device(self)
 
-    def _buffer(self) -> Any:
-        return _exchange.buffer_of(self)
+    def _buffer(self, takes_dtype: bool) -> Any:
+        return _exchange.buffer_of(self, takes_dtype)
 
     def __copy__(self) -> Array:
         return sw.copy(self)

@@ -18,7 +18,7 @@ from ._convert import ArrayLike, host_array, value
 from ._errors import ArgumentError
 from ._mpi4py import fortran_handle
 from ._runtime import world
-from ._views import modify
+from ._views import begin_write, modify
 
 if TYPE_CHECKING:
     from ._grid import Split
@@ -210,6 +210,7 @@ class Communicator:
     ) -> None:
         """Collective. Fills the ghost cells at both ends of an axis of a piece, in place."""
         own = self._checked(lambda: _changeable(padded))
+        begin_write(own)
         modify(own, lambda to: self._native.exchange_halo(to, axis, width, bool(periodic)))
 
     def send(self, x: ArrayLike, to: int, *, tag: int = 0) -> None:
@@ -221,7 +222,11 @@ class Communicator:
         return self._native.recv(source, tag)
 
     def collectively(self, work: Callable[[], _T]) -> _T:
-        """Collective. Gives `work()`. If that raises on any rank, it raises on every rank."""
+        """Collective. Gives `work()`. If that raises on any rank, it raises on every rank.
+
+        That rank gets its own exception, and the others a CollectiveError with its text. One of
+        Shardwise's own errors keeps its class.
+        """
         results: list[_T] = []
         self._native.collectively(lambda: results.append(work()))
         return results[0]

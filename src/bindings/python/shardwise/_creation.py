@@ -88,7 +88,8 @@ def asarray(
 
     With `split` it is Collective: every rank passes the whole, and keeps a copy of its part. A
     NumPy array goes to the default device, and a tensor of another library stays on its own.
-    `copy=True` always copies, and `copy=False` raises where a copy is needed.
+    `copy=True` always copies, and `copy=False` raises where a copy is needed. A NumPy array
+    that is unaligned or byte-swapped is copied, and so is a masked one, with NaN for its gaps.
     """
     x = obj if isinstance(obj, Array) else from_other_library(obj)
     if x is None and (isinstance(obj, Variable) or holds_arrays(obj)):
@@ -124,7 +125,13 @@ def array(
 
 
 def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | None = None) -> Array:
-    """Local. An array over the memory of another library's, on the host or on a GPU."""
+    """Local. An array over the memory of another library's, on the host or on a GPU.
+
+    On a GPU the two libraries' streams are put in order at the exchange, in either direction.
+    While memory is shared, Shardwise's work on it also stays in order with CUDA's default stream.
+    If you go on to use it on another stream, synchronise that stream before Shardwise uses or
+    frees the memory.
+    """
     world()
     own = x if isinstance(x, Array) else _exchange.from_capsule_of(x)
     return asarray(own, device=device, copy=copy)

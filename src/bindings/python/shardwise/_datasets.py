@@ -87,6 +87,13 @@ def open_dataset(
     largest variable, and None splits nothing. A tuple of names is split over `grid`, by default
     as square as it can be. With `streamed`, the values stay in the files. Other options, such
     as `drop_variables`, go to `xarray.open_dataset`.
+
+    Rank 0 leaves coordinates, times, text and attributes to xarray, which needs netCDF4 or zarr
+    for that. Data variables are read as `load` reads them, so `valid_range` and netCDF's default
+    fill value mark missing values, which xarray alone does not do.
+
+    xarray refuses indexing by several index arrays at once for any array API library. Its
+    `polyfit` of data with NaNs fits each rank's columns with NumPy, and gathers the coefficients.
     """
     import xarray as xr
 
@@ -181,7 +188,9 @@ def save_dataset(
     """Collective. Writes an xarray Dataset as netCDF-4, or as Zarr 3 if the path ends in ".zarr".
 
     It replaces the file at one stroke. Shardwise's arrays are written by all ranks, as the values
-    that they hold and without packing. Other numbers must be the same on all ranks.
+    that they hold and without packing. Other numbers must be the same on all ranks. A
+    `valid_range` that the values break is dropped with a warning, and a list of strings in an
+    attribute is joined by new lines.
     """
     import tempfile
 

@@ -29,7 +29,8 @@ class Error(Exception):
 class ArgumentError(Error, ValueError):
     """A wrong shape, axis, dtype, index or setting.
 
-    By its cause it is also an IndexError, an AxisError, a TypeError or an OverflowError.
+    By its cause it is also an IndexError, an AxisError, a TypeError, an OverflowError or a
+    BufferError.
     """
 
 

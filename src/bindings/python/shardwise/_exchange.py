@@ -38,14 +38,24 @@ def _sharer(x: Array, shown: int, stream: int | None = None) -> Any:
     return None
 
 
-def _copier(x: Array, shown: int, stream: int | None = None, copy: bool | None = None) -> Any:
+def _copier(x: Array, shown: int) -> Any:
     """The same over a copy."""
-    if copy is False and x.size > 0:
-        raise _refusal(BufferError, "this view has no memory of its own that could be shared")
-    return _sharer(_core.copy(value(x)), shown, stream)
+    return _sharer(_core.copy(value(x)), shown)
 
 
-def buffer_of(x: Array) -> Any:
+def _no_own_memory() -> Exception:
+    message = "this view or streamed array has no memory of its own that could be shared"
+    return _refusal(BufferError, message + "; take its copy()")
+
+
+def buffer_of(x: Array, takes_dtype: bool) -> Any:
+    if not takes_dtype:
+        # torch.asarray is such a caller, and would give other numbers in another shape.
+        raise _refusal(
+            BufferError,
+            "the caller would take the array's memory for plain bytes; pass memoryview(x) if that "
+            "is meant, and otherwise use its library's from_dlpack",
+        )
     if x.layout == "split" or x.device.platform != "cpu" or x._dtype == BFLOAT16:
         raise _refusal(
             BufferError,
@@ -69,7 +79,9 @@ def to_numpy(x: Array, dtype: DTypeLike | None, copy: bool | None) -> NDArray[An
         x, copy = moved(whole(x), native_device("cpu")), None
     shown = UINT16 if x._dtype == BFLOAT16 else x._dtype
     shared = _sharer(x, shown)
-    own = np.asarray(_copier(x, shown, copy=copy) if shared is None else shared).view(x.dtype)
+    if shared is None and copy is False and x.size > 0:
+        raise _no_own_memory()
+    own = np.asarray(_copier(x, shown) if shared is None else shared).view(x.dtype)
     own.flags.writeable &= is_asked_for or not (is_copied or shared is None)
     return np.asarray(own, dtype, copy=copy)
 
@@ -93,7 +105,7 @@ def to_dlpack(
         x = _core.to(
             whole(x), native_device("cpu" if dl_device[0] == HOST else f"gpu:{dl_device[1]}")
         )
-    elif copy:
+    elif copy or x.size == 0:
         x = _core.copy(whole(x))
     if x.device.platform == "cpu":
         if stream not in (None, _NO_STREAM):
@@ -104,8 +116,10 @@ def to_dlpack(
     elif stream in (None, _DEFAULT_STREAM):
         stream = 0
     shared = _sharer(x, x._dtype, stream)
-    exporter = _copier(x, x._dtype, stream, copy) if shared is None else shared
-    return exporter.__dlpack__(max_version=max_version)
+    # A write into a copy would be lost, and PyTorch ignores the mark of read-only memory.
+    if shared is None:
+        raise _no_own_memory()
+    return shared.__dlpack__(max_version=max_version)
 
 
 def from_capsule_of(given: Any) -> Array:

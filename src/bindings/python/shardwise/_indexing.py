@@ -14,7 +14,7 @@ from . import _core
 from ._convert import Operand, operand, value
 from ._errors import ArgumentError, _refusal
 from ._variable import Variable
-from ._views import NEW_AXIS, SPLIT, Window, make_room, modify
+from ._views import NEW_AXIS, SPLIT, Window, begin_write, make_room, modify
 
 if TYPE_CHECKING:
     from ._array import Array
@@ -193,6 +193,7 @@ def assigned(given: Any, target: Array) -> Operand:
 
 
 def set_item(x: Array, key: Any, given: Any) -> None:
+    begin_write(x)
     items, left, is_advanced = _items(x, key)
     if not is_advanced:
         window = _window(x, items, left)
@@ -219,6 +220,7 @@ def combine_at(combine: Callable[..., object], x: Array, key: Any, given: Any, a
     """`numpy.add.at` and its kin."""
     if not isinstance(x, sw.Array):
         raise ArgumentError(f"only a Shardwise array is changed in place, not a {type(x).__name__}")
+    begin_write(x)
     key = (ALL,) * axis + (key if isinstance(key, tuple) else (key,))
     items, left, is_advanced = _items(x, key)
     if is_advanced:

@@ -91,9 +91,14 @@ def jit(
     """A function that gives what `f` gives, bit for bit, but replays its work after the first call.
 
     `f` is traced again for new shapes, dtypes, splits or structures of its arguments, and for new
-    values of integers, text and static arguments. A new float or key needs no new trace. What `f`
-    captures is frozen, its side effects happen only while it is traced, and it cannot read an
-    array's values. A call is Collective if an argument is split or `f` communicates.
+    values of integers, text and static arguments. A new float or key needs no new trace, unless
+    the float is handed to `math` or NumPy; inside `f` it is not an instance of `float`. Objects of
+    other classes could hide arrays, and are refused unless they are static.
+
+    `f` gets its arguments as values, so changing one does not change the caller's array. What it
+    captures is frozen, a NumPy array too, and a write to a captured Shardwise array is refused. Its
+    side effects happen only while it is traced, and it cannot read an array's values. A call is
+    Collective if an argument is split or `f` communicates.
     """
     places = integers(static_argnums)
     names = [static_argnames] if isinstance(static_argnames, str) else list(static_argnames)

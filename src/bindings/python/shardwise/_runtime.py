@@ -51,7 +51,8 @@ def init(
     The first use does that with no options, so call this before it. `comm` is an mpi4py
     communicator of the ranks that use Shardwise. `device` is "auto", "cpu" or "gpu", and
     `transport` is "auto", "nccl", "cuda-mpi" or "staged". `gather_limit` is the most bytes that
-    `numpy.asarray` gathers. An option that is given wins over its environment variable.
+    `numpy.asarray` gathers; its variable is SHARDWISE_GATHER_LIMIT, and its default 256 MiB. An
+    option that is given wins over its environment variable.
     """
     with _starting:
         if state.world is not None:

@@ -97,7 +97,10 @@ def value_and_grad(
 def grad(
     f: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
 ) -> Callable[..., Any]:
-    """As `value_and_grad`, for the gradient alone; with `has_aux`, for that and the second part."""
+    """As `value_and_grad`, for the gradient alone; with `has_aux`, for that and the second part.
+
+    Inside `f`, `float(x)` is refused, since it would lose the derivative; `x.item()` is a constant.
+    """
     both = value_and_grad(f, argnums, has_aux)
 
     @functools.wraps(f)

@@ -33,6 +33,15 @@ def root_of(x: Array) -> Array:
     return x
 
 
+def begin_write(x: Array) -> None:
+    """Comes once before each write that a user makes, and checks that it will take full effect."""
+    is_of_own_shard = False
+    while (view := x._view) is not None:
+        is_of_own_shard |= type(view) is Shard
+        x = view.source
+    _core.begin_write(x, is_of_own_shard)
+
+
 def modify(x: Array, change: Change) -> None:
     """`change` takes an array that holds its own values, and changes it in place."""
     if x._view is None:
@@ -47,6 +56,8 @@ def modify_together(arrays: Sequence[Array], change: Callable[[list[Array]], obj
             return change(done)
         return modify(arrays[len(done)], lambda plain: enter([*done, plain]))  # type: ignore[func-returns-value]
 
+    for each in arrays:
+        begin_write(each)
     enter([])
 
 
@@ -92,6 +103,7 @@ def store_result(out: Array, result: Array) -> Array:
         message = f"the result is {result.dtype}, which an array of {out.dtype} cannot take"
         raise _refusal(TypeError, message + " without loss; use astype")
     piece = value(result)
+    begin_write(out)
     modify(out, lambda to: assign(to, piece))
     return out
 
