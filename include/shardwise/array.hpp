@@ -1,3 +1,35 @@
+// The array: its layouts, its elements, and when its work is done.
+//
+// **Deferred work.** Elementwise operations are recorded, and run as one pass when a reduction, a
+// file, a collective call, an accessor or `evaluate` needs the values. This never changes a value,
+// and the pass never communicates: what must travel does so in the call that needs it.
+//
+// - An array takes its memory when it is computed, so that is where a MemoryError appears. A large
+//   one takes over the memory of an input that nothing else uses, as in `x = (x - m) / s`.
+// - A pending array holds at most 96 operations and operands, and keeps at most eight large arrays
+//   alive. Past that, its inputs are computed.
+// - A reduction does not store the chain under it. A chain is stored when a second pass needs it.
+//   So a deferred array of any size may be sliced or reduced.
+// - A stencil of shifted slices is the exception. A reduction first stores it, or the part of it
+//   that the program still holds, such as `q` in `sum(p * q)`.
+//
+// **Memory on the CPU.** Freed memory is kept for reuse, on huge pages, but never so much that it
+// raises the process's peak by more than 3% or 8 MiB. `RuntimeOptions::pool_limit` or
+// `SHARDWISE_POOL_LIMIT` sets a cap, and `Device::release_unused_memory` gives it all back.
+// Shardwise throws a MemoryError, which names the limit, before the system would kill or stall the
+// process:
+//
+// - Linux promises memory that it does not have. So before each new 32 MiB, Shardwise checks the
+//   node's free memory and swap, and the limits of the job's control group and of those above it.
+//   It reads versions 1 and 2 of those, and `memory.high` too.
+// - It checks the address space (`ulimit -v`, `ulimit -d` and strict overcommit) before each new
+//   2 MiB, and before the BLAS or FFTW needs room. Arrays leave 16 MiB to MPI and HDF5, and fewer
+//   threads start where room is short.
+// - A size that no memory could hold, such as that of `pad(x, 1'000'000'000'000)`, is refused
+//   before any work is done.
+//
+// **Threads.** Any number of threads may read and compute with the same array, but their passes
+// take turns. Change an array, or communicate, from one thread at a time.
 #pragma once
 
 #include <algorithm>
@@ -28,10 +60,37 @@ namespace detail {
 struct ArrayAccess;
 }
 
+/// How an array relates to the other ranks' arrays. Combining a per-rank array with a split one is
+/// an error, even at one rank; use `Communicator::join` or `Communicator::all_reduce` first.
+///
+/// Beside a split operand, a local array stands for one value that is common to all ranks. If the
+/// ranks' values differ, the next collective call on the split array's communicator throws
+/// CollectiveError on every rank, and names the operation. It throws once, so a program that
+/// catches the error must compute the results again before it saves them. The check sends no
+/// message of its own. It is kept cheap, and so has these limits:
+///
+/// - An array of up to 64 KiB is compared whole. Of a larger one, a grid of up to 256 elements is
+///   compared.
+/// - An array on a GPU must be waited for. So it is compared in the first four uses of each
+///   operation, shape and dtype, and then in the 8th, the 16th and so on.
+/// - A replay under `jit` compares arguments and captured borrowed memory on the host, where they
+///   are operands themselves. The trace has compared the rest.
+/// - Ranks that took different branches compare the operations, shapes and dtypes that they used
+///   equally often.
+/// - Ranks that differ in processor or thread count may round differently, so they compare only
+///   integers, bools and borrowed memory.
+/// - A C++ number, as in `x * dt`, is not compared.
+///
+/// A file holds one copy of a local array. So `save`, `write`, `append`, `write_region` and
+/// `write_tree` compare a hash of all its elements, and refuse it before anything changes. Use
+/// `join` or `write_block` for the ranks' own blocks. If only one rank has the array, name it, as
+/// in `{.root = 0}`; the others may then pass `Array()`.
 enum class Layout : int {
-  local,     ///< Not tied to other ranks. Beside a split operand, all ranks' must be equal.
-  per_rank,  ///< Known to differ by rank: from local(), recv, scan, shift, or computed from those.
-  split      ///< One global array, cut along an axis or several.
+  local,  ///< It is not tied to other ranks.
+  /// It is known to differ by rank, because it comes from `local`, `recv`, `scan` or `shift`, or is
+  /// computed from their results.
+  per_rank,
+  split  ///< It is one global array, cut along one axis or several into shards of any sizes.
 };
 
 /// Write access to this rank's elements, in C order. It keeps them alive; while it lives, the array
@@ -42,11 +101,13 @@ class Borrow {
   Borrow(Borrow&&) noexcept = default;
   ~Borrow() = default;
 
-  /// On the array's device; order GPU work on `device().stream()`.
+  /// The elements lie on the array's device. On a GPU, queue your own work on
+  /// `device().stream()`.
   T* data() const& { return static_cast<T*>(elements_.get()); }
   T* data() const&& = delete;
+  /// The number of elements.
   std::size_t size() const { return size_; }
-  /// These three are for host memory only.
+  /// Indexing and iteration work only on host memory.
   T& operator[](std::size_t i) const { return data()[i]; }
   T* begin() const { return data(); }
   T* end() const { return data() + size_; }
@@ -74,46 +135,58 @@ class SHARDWISE_API Array {
   Array& operator=(Array&&) & noexcept = default;
   ~Array() = default;
 
+  /// False for `Array()`.
   bool has_value() const { return impl_ != nullptr; }
-  /// The global shape of a split array; `size` is global too.
+  /// The shape. For a split array it is that of the whole.
   Shape shape() const;
+  /// The number of axes.
   int ndim() const;
+  /// The type of the elements.
   DType dtype() const;
+  /// The device on which this rank's elements lie.
   Device device() const;
+  /// The number of elements. For a split array it is that of the whole.
   std::int64_t size() const;
 
+  /// Whether the array is local, per-rank or split.
   Layout layout() const;
-  /// Throws ArgumentError for a local array, which has none.
+  /// The ranks that share the array. Throws ArgumentError for a local array, which has none.
   Communicator communicator() const;
-  /// No value unless the array is split. `{.split = x.split()}` makes another array like it.
+  /// How the array is split, if it is. The option `{.split = x.split()}` makes another array like
+  /// it.
   std::optional<Split> split() const;
-  /// In the order of the grid's dimensions.
+  /// The axes that are split, in the order of the grid's dimensions.
   std::vector<int> split_axes() const;
-  /// No value unless the array is split. Throws ArgumentError if several axes are.
+  /// The axis that is split, if there is one. Throws ArgumentError if there are several.
   std::optional<int> split_axis() const;
   /// How the split axis is cut. Throws ArgumentError unless exactly one axis is split.
   Partition partition() const;
-  /// One part for an axis that is not split.
+  /// How that axis is cut. An axis that is not split has one part.
   Partition partition(int axis) const;
+  /// The shape of this rank's shard.
   Shape local_shape() const;
   /// The global index of this rank's first element.
   std::vector<std::int64_t> local_offset() const;
   /// This rank's shard, as a per-rank array. An unsplit array is returned as it is.
   [[nodiscard]] Array local() const;
 
-  /// Matched, like `astype` and `copy`.
+  /// Matched. The array on another device, split in the same way.
   [[nodiscard]] Array to(Device device) const;
-  /// Casts as NumPy's `astype`. A float that is out of an integer's range gives its nearest value,
-  /// and NaN gives 0.
+  /// Matched. Casts as NumPy's `astype` does. A float that is out of an integer's range gives the
+  /// nearest value, and NaN gives 0.
   [[nodiscard]] Array astype(DType dtype) const;
-  /// The same values in memory of their own, in C order, and never borrowed. It loads a streamed
-  /// array, which is Collective.
+  /// Matched. The same values in memory of their own, in C order, and never borrowed. It loads a
+  /// streamed array, which is Collective.
   [[nodiscard]] Array copy() const;
-  /// NumPy's basic indexing. Matched: the elements stay where they are. An index or a negative step
-  /// on a split axis is Collective; every rank along that axis gets what the index picks.
+  /// Matched. NumPy's basic indexing: `x.slice({Range{2, {}}, 0})` is `x[2:, 0]`. The elements stay
+  /// on their ranks, so shards may turn uneven or empty.
+  ///
+  /// Two cases on a split axis are Collective. With an index, every rank along that axis gets what
+  /// the index picks. With a negative step, each rank keeps its count, and the elements whose owner
+  /// changes are sent.
   [[nodiscard]] Array slice(const Selection& selection) const;
 
-  /// The only element of an unsplit array, cast to `T`.
+  /// The only element of an unsplit array, cast to `T`. A split array is refused.
   template <Element T>
   T item() const {
     T value{};
@@ -133,28 +206,39 @@ class SHARDWISE_API Array {
       return values;
     }
   }
-  /// This rank's elements in C order, in host memory (a copy, for a GPU array). Valid until the
-  /// array is changed or destroyed. `T` must match the dtype.
+  /// This rank's elements in C order, in host memory. They are a copy if the array is on a GPU or
+  /// is not in C order. They stay valid until the array is changed or destroyed. `T` must match the
+  /// dtype.
   template <Element T>
   std::span<const T> data() const& {
     return {static_cast<const T*>(host_elements(dtype_of<T>())), local_size()};
   }
   template <Element T>
   std::span<const T> data() const&& = delete;
-  /// Unshares first. `T` must match the dtype, and wrapped memory must be writable and in C order.
+  /// Gives write access to this rank's elements, on the array's device. The array first gets memory
+  /// of its own if it shares any. `T` must match the dtype, and wrapped memory must be writable and
+  /// in C order.
   template <Element T>
   [[nodiscard]] Borrow<T> mutable_data() & {
     return {borrow(dtype_of<T>()), local_size()};
   }
 
-  /// `x[selection] = value`, which is broadcast and cast. Matched, unless `value` must move.
+  /// NumPy's `x[selection] = value`, where the value is broadcast and cast. It is Matched, unless
+  /// `value` must move as an elementwise operand would. An array that is not split takes no split
+  /// value; `all_gather` that first.
+  ///
+  /// Like `assign` and `+=`, it works in place if nothing else shares the memory, as a slice that
+  /// is still alive does. Otherwise the result goes to new memory, and what it replaces is not
+  /// copied. Setting a small part waits until the array is next used, so
+  /// `x.set({0}, 2 * x.slice({1}))` is in place too. Inside `grad` or `jit`, these calls refuse
+  /// borrowed memory.
   void set(const Selection& selection, const Array& value) &;
   void set(const Selection& selection, Scalar value) &;
-  /// `x[...] = value`: the shape, dtype and split stay.
+  /// NumPy's `x[...] = value`. The shape, the dtype and the split stay as they are.
   void assign(const Array& value) &;
   void assign(Scalar value) &;
-  /// `assign(*this + value)`, and so on. As in NumPy, a result of a higher kind (a float into an
-  /// integer array) is an ArgumentError.
+  /// These are `assign(*this + value)` and so on. As in NumPy, a result of a higher kind, such as a
+  /// float for an integer array, is an ArgumentError.
   Array& operator+=(const Array& value) &;
   Array& operator+=(Scalar value) &;
   Array& operator-=(const Array& value) &;
@@ -181,7 +265,8 @@ class SHARDWISE_API Array {
 /// rank's shard and where that lies.
 SHARDWISE_API std::ostream& operator<<(std::ostream& out, const Array& x);
 
-/// Local. Runs deferred work now. On a GPU it queues the work; `Device::synchronize` waits for it.
+/// Local. Runs deferred work now. Large arrays of one shape are computed in one pass if they read
+/// the same array. On a GPU it queues the work, and `Device::synchronize` waits for it.
 SHARDWISE_API void evaluate(const std::vector<Array>& arrays);
 
 }  // namespace shardwise

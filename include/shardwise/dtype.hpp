@@ -1,3 +1,7 @@
+// The types of elements, and the C++ types that stand for them.
+//
+// Promotion follows NumPy 2. Work on 16-bit floats is done in float32, and rounded after each
+// operation. bfloat16 with float16, or with an integer of 16 bits, gives float32.
 #pragma once
 
 #include <complex>
@@ -29,6 +33,7 @@ enum class DType : int {
   complex64,
   complex128
 };
+/// Short names for the dtypes, as in `sw::float32`.
 inline constexpr DType bool_ = DType::bool_, int8 = DType::int8, int16 = DType::int16,
                        int32 = DType::int32, int64 = DType::int64, uint8 = DType::uint8,
                        uint16 = DType::uint16, uint32 = DType::uint32, uint64 = DType::uint64,
@@ -45,11 +50,14 @@ struct BFloat16 {
   std::uint16_t bits;
 };
 
+/// Any integer type but `bool`.
 template <class T>
 concept Integer = std::integral<T> && !std::same_as<T, bool>;
+/// A C++ number that can be an operand.
 template <class T>
 concept Number = std::integral<T> || std::same_as<T, float> || std::same_as<T, double> ||
     std::same_as<T, std::complex<float>> || std::same_as<T, std::complex<double>>;
+/// A C++ type that an array's elements can have.
 template <class T>
 concept Element = Number<T> || std::same_as<T, Float16> || std::same_as<T, BFloat16>;
 
@@ -83,6 +91,7 @@ SHARDWISE_API DType parse_dtype(std::string_view name);
 SHARDWISE_API std::size_t itemsize(DType dtype);
 /// The dtype of `a + b` for arrays of these dtypes, as `numpy.promote_types`.
 SHARDWISE_API DType promote_types(DType a, DType b);
+/// Prints the dtype's name.
 SHARDWISE_API std::ostream& operator<<(std::ostream& out, DType dtype);
 
 }  // namespace shardwise

@@ -1,4 +1,4 @@
-// What NumPy tells about dtypes. All of it is Local.
+// The limits and kinds of dtypes, as NumPy gives them. Every call is Local.
 #pragma once
 
 #include <cstdint>
@@ -10,30 +10,33 @@
 
 namespace shardwise {
 
+/// The limits of a floating-point dtype.
 struct FloatInfo {
-  int bits;
-  double eps;  ///< From 1 to the next number.
-  double max;
-  double min;
-  double smallest_normal;
-  DType dtype;
+  int bits;                ///< The width of one number.
+  double eps;              ///< The distance from 1 to the next number.
+  double max;              ///< The greatest finite number.
+  double min;              ///< The least finite number, which is `-max`.
+  double smallest_normal;  ///< The least positive number that has full precision.
+  DType dtype;             ///< The real dtype that is described.
 };
-/// Of a float, or of the parts of a complex number. Throws ArgumentError for any other dtype.
+/// The limits of a float, or of the parts of a complex number. Throws ArgumentError for any other
+/// dtype.
 [[nodiscard]] SHARDWISE_API FloatInfo finfo(DType dtype);
 
+/// The width of an integer dtype, and its greatest and least values.
 struct IntegerInfo {
   int bits;
   std::uint64_t max;
   std::int64_t min;
   DType dtype;
 };
-/// Throws ArgumentError unless it is an integer.
+/// The limits of an integer. Throws ArgumentError for any other dtype.
 [[nodiscard]] SHARDWISE_API IntegerInfo iinfo(DType dtype);
 
-/// By NumPy's "safe" rule.
+/// Whether NumPy's "safe" rule allows the cast.
 [[nodiscard]] SHARDWISE_API bool can_cast(DType from, DType to);
-/// `kind` is "bool", "signed integer", "unsigned integer", "integral", "real floating", "complex
-/// floating" or "numeric".
+/// Whether the dtype is of that kind: "bool", "signed integer", "unsigned integer", "integral",
+/// "real floating", "complex floating" or "numeric".
 [[nodiscard]] SHARDWISE_API bool isdtype(DType dtype, std::string_view kind);
 /// `promote_types` of one dtype or more.
 [[nodiscard]] SHARDWISE_API DType result_type(const std::vector<DType>& dtypes);

@@ -1,4 +1,62 @@
-// `jit`: a function whose work is traced once, and from then on replayed.
+// `jit` makes a function whose work is traced once, and from then on replayed.
+//
+// **What makes a new trace.** A function keeps its 64 latest traces. It is traced again when the
+// default device, the enclosing `pmap` or the reproducible mode is new, or when an argument differs
+// in one of these ways:
+//
+// - An Array has a new shape, dtype, device, strides, layout, partition or communicator, or is
+//   borrowed where it was not.
+// - A Tree, pair, tuple, array, vector or optional has new paths or a new length, or what it holds
+//   differs.
+// - An integer, a text or anything else that `==` compares has a new value.
+// - A `float` or `double` has a new value, and the function has looked at it; see Variable. A new
+//   `random::Key` never needs a new trace.
+//
+// **Captures.** A trace keeps the values that captured arrays and numbers had when it was made.
+// Borrowed memory is the exception, and is never stale:
+//
+// - If the function captures a wrapped array, or one whose `mutable_data()` is alive, a replay
+//   reads the memory as it is then. Once the last array over wrapped memory is gone, the function
+//   is traced again.
+// - If it calls `wrap` itself, it is traced in every call, since the address may have changed. Wrap
+//   outside the function to get replays.
+// - If it captures an array that was wrapped with `.constant = true`, it replays with the values of
+//   the trace.
+//
+// **What is refused.** The function throws ArgumentError if it reads values (`item`, `to_vector`,
+// `data`, `mutable_data`, `<<`, `StopSignal::requested`), uses an operation whose result's shape
+// depends on values, calls `send` or `recv`, reads or writes a File, or changes borrowed memory.
+//
+// **What a replay does.**
+//
+// - Passes over the same positions are fused, across `evaluate` and over borrowed arguments too.
+//   Equal passes and matrix products run once, and those that no result needs do not run.
+// - Intermediate values share one block of memory. Results of up to 1 MiB reuse those that the
+//   caller has let go of, so a small steady step allocates nothing but the nodes of the trees that
+//   it returns. Larger memory comes from the pool in each call.
+// - A result of 64 KiB or more is stored over an intermediate value that nothing reads afterwards,
+//   or over an argument that is passed with `std::move`. An array that shares its memory with
+//   another, or borrows it, is never overwritten.
+// - On the CPU, all the rows that a stencil needs from other ranks travel at once, while its
+//   interior is computed. With one thread a rank, a reduction of a whole stencil instead follows it
+//   slab by slab, and so finds its values in the cache.
+// - Operations whose course depends on values, such as a sort over ranks, are called again as they
+//   are.
+//
+// **Across ranks.** The ranks agree once, at entry, that all hold the same trace. Its collective
+// calls then move data with no further agreement. If one rank's shapes are new, all trace again. An
+// error in one rank's trace is thrown on all, but an error on one rank in the middle of a replay
+// makes the communicator unrecoverable. The agreement is made on the communicator of the first
+// split argument, or else on the first that the function uses. The ranks of any other communicator
+// must all trace or all replay, or they get a CollectiveError.
+//
+// **On a GPU.** A replay is one launch of a CUDA graph, once a set of addresses has come up twice.
+// Small arguments and results that keep moving are copied to and from fixed places instead.
+// Variables lie in GPU memory, so a new learning rate changes no graph. If a graph cannot be made,
+// its steps run one by one, and standard error says why. With the `nccl` transport, collective
+// calls are inside the graph. The call then waits for the graph once, watching NCCL and the other
+// ranks, so a dead peer still ends in an error. The graph is cut around other transports, copies to
+// and from the host, and operations that are called again.
 #pragma once
 
 #include <concepts>
@@ -166,18 +224,12 @@ class Jitted {
 
 }  // namespace detail
 
-/// A function that gives what `f` gives, bit for bit. Calling it is Collective if an argument is
+/// A function that gives what `f` gives, bit for bit. Its first call runs `f` and traces the work,
+/// and later calls replay that work without running `f`. Calling it is Collective if an argument is
 /// split or `f` communicates, and otherwise Local. Copies of it share their traces.
 ///
-/// `f` runs, and is traced, once for each set of its arrays' shapes, dtypes, devices and layouts,
-/// its trees' paths and its other arguments' values. Later calls replay the work. What `f` captures
-/// is frozen in the trace, except borrowed memory, which each call reads anew. Reading an array's
-/// value throws ArgumentError. Results may be computed in the memory of an argument that is passed
-/// with `std::move`, if no other array shares it.
-///
-/// A float or double argument arrives as a Variable, so a new value needs no new trace if the
-/// parameter is `auto`, Variable, Scalar or Operand. A plain `double` parameter is never frozen
-/// either, but each new value of it is traced again.
+/// Inside `grad` or another `jit`, `f` is simply called, and the outer transform sees its
+/// operations. Inside `pmap` it is replayed.
 template <class F>
 [[nodiscard]] detail::Jitted<F> jit(F f) {
   return detail::Jitted<F>(std::move(f));

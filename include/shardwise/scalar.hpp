@@ -1,3 +1,4 @@
+// C++ numbers as operands.
 #pragma once
 
 #include <complex>
@@ -26,9 +27,11 @@ class Scalar {
   /// Only an integer above the range of `int64_t` is held as `uint64_t`.
   using Value = std::variant<bool, std::int64_t, std::uint64_t, double, std::complex<double>>;
 
+  /// Any number converts to a Scalar implicitly.
   template <Number T>
   Scalar(T value) : value_(widen(value)) {}
 
+  /// The number, in the widest type of its kind.
   const Value& value() const {
     if (origin_ != 0) detail::pin_number(origin_);
     return value_;

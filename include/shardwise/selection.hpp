@@ -1,3 +1,4 @@
+// NumPy's basic indexing: ranges, single indices, `...` and new axes.
 #pragma once
 
 #include <cstdint>
@@ -16,9 +17,10 @@ namespace shardwise {
 class SHARDWISE_API Range {
  public:
   Range() = default;
-  /// Throws ArgumentError if `step` is 0.
+  /// Either end may be `{}`. Throws ArgumentError if `step` is 0.
   Range(std::optional<Index> start, std::optional<Index> stop, Index step = 1);
 
+  /// The three parts, as they were given.
   std::optional<std::int64_t> start() const { return start_; }
   std::optional<std::int64_t> stop() const { return stop_; }
   std::int64_t step() const { return step_; }
@@ -29,10 +31,11 @@ class SHARDWISE_API Range {
   std::int64_t step_ = 1;
 };
 
+/// The type of `ellipsis` and `newaxis`.
 enum class Marker : int { ellipsis, newaxis };
 /// Python's `...`: as many whole axes as the other selectors leave.
 inline constexpr Marker ellipsis = Marker::ellipsis;
-/// Python's `None`: a new axis of extent 1.
+/// Python's `None`: a new axis of extent 1. A selection from a file cannot have one.
 inline constexpr Marker newaxis = Marker::newaxis;
 
 /// A range, a marker, or one index, which drops the axis.
@@ -43,7 +46,7 @@ class Selector {
   template <Integer T>
   Selector(T index) : choice_(static_cast<std::int64_t>(Index(index))) {}
 
-  /// These three are null if it is something else.
+  /// Each gives what the selector holds, or null if that is something else.
   const Range* range() const { return std::get_if<Range>(&choice_); }
   const std::int64_t* index() const { return std::get_if<std::int64_t>(&choice_); }
   const Marker* marker() const { return std::get_if<Marker>(&choice_); }
@@ -57,7 +60,8 @@ namespace detail {
 using NestedNumbers = std::initializer_list<std::initializer_list<std::optional<Index>>>;
 }  // namespace detail
 
-/// One selector for each leading axis; the other axes are taken whole.
+/// One selector for each leading axis; the other axes are taken whole. A range is always spelled
+/// `Range`, and `{{1, -1}}` does not compile.
 class Selection {
  public:
   Selection(std::initializer_list<Selector> selectors) : selectors_(selectors) {}
@@ -66,6 +70,7 @@ class Selection {
   template <class = void>
   Selection(detail::NestedNumbers) = delete;  // Write {Range{1, -1}} for 1:-1.
 
+  /// The selectors, as they were given.
   const std::vector<Selector>& selectors() const { return selectors_; }
 
  private:

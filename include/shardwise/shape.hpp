@@ -1,3 +1,4 @@
+// Shapes, and lists of axes.
 #pragma once
 
 #include <concepts>
@@ -44,6 +45,7 @@ class SHARDWISE_API Shape {
   std::size_t size() const { return extents_.size(); }
   /// A negative axis counts from the end. Throws ArgumentError if there is no such axis.
   std::int64_t operator[](int axis) const;
+  /// Iterates over the extents.
   const std::int64_t* begin() const { return extents_.data(); }
   const std::int64_t* end() const { return extents_.data() + extents_.size(); }
   friend bool operator==(const Shape&, const Shape&) = default;
@@ -59,6 +61,7 @@ class Axes {
  public:
   /// Every axis. An empty vector is no axis, NumPy's `axis=()`.
   Axes() = default;
+  /// One axis, or a list of them.
   template <Integer T>
   Axes(T axis) : listed_(std::vector<std::int64_t>(1, Index(axis))) {}
   Axes(std::initializer_list<int> axes) : listed_(std::in_place, axes.begin(), axes.end()) {}

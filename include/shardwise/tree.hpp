@@ -1,4 +1,5 @@
-// Named collections of arrays: a model's parameters, their gradients, an optimiser's state.
+// Trees are named collections of arrays, such as a model's parameters, their gradients or an
+// optimiser's state.
 #pragma once
 
 #include <cstddef>
@@ -24,14 +25,16 @@ class SHARDWISE_API Tree {
   using const_iterator = std::map<std::string, Array>::const_iterator;
 
   Tree() = default;
-  /// Throws ArgumentError if a path is given twice.
+  /// A tree of these leaves. Throws ArgumentError if a path is given twice.
   Tree(std::initializer_list<std::pair<const std::string, Array>> leaves);
 
-  /// Throws ArgumentError if there is no such leaf.
+  /// The leaf at that path. Throws ArgumentError if there is none.
   const Array& operator[](std::string_view path) const;
-  /// Adds a leaf without a value if there is none.
+  /// The leaf at that path. If there is none, it adds one without a value.
   Array& operator[](std::string_view path);
+  /// Whether there is a leaf at that path.
   bool contains(std::string_view path) const;
+  /// The number of leaves, and whether that is 0.
   std::size_t size() const { return leaves_.size(); }
   bool empty() const { return leaves_.empty(); }
 
@@ -40,6 +43,7 @@ class SHARDWISE_API Tree {
   /// Adds or replaces each leaf of `branch`, under `prefix` + "/".
   void insert(std::string_view prefix, const Tree& branch);
 
+  /// Iterates over pairs of a path and an array, as for a `std::map`.
   const_iterator begin() const { return leaves_.begin(); }
   const_iterator end() const { return leaves_.end(); }
 
@@ -47,7 +51,8 @@ class SHARDWISE_API Tree {
   std::map<std::string, Array> leaves_;
 };
 
-/// As `f` is: calls it for each path in order. Throws ArgumentError if the trees' paths differ.
+/// Calls `f` on the leaves of each path in order, for up to three trees, and gives the tree of its
+/// results. It is Collective if `f` is. Throws ArgumentError if the trees' paths differ.
 [[nodiscard]] SHARDWISE_API Tree tree_map(const std::function<Array(const Array&)>& f,
                                           const Tree& a);
 [[nodiscard]] SHARDWISE_API Tree tree_map(const std::function<Array(const Array&, const Array&)>& f,
@@ -56,9 +61,10 @@ class SHARDWISE_API Tree {
 tree_map(const std::function<Array(const Array&, const Array&, const Array&)>& f, const Tree& a,
          const Tree& b, const Tree& c);
 
+/// The options of `replicate`.
 struct ReplicateOptions {
-  int root = 0;
-  std::optional<Device> device = {};  ///< Unset: each rank's default device.
+  int root = 0;                       ///< The rank whose tree is copied.
+  std::optional<Device> device = {};  ///< If unset, it is each rank's default device.
 };
 
 /// Collective. The root's tree of unsplit arrays, as local arrays on every rank's device.
@@ -66,19 +72,23 @@ struct ReplicateOptions {
 [[nodiscard]] SHARDWISE_API Tree replicate(const Communicator& comm, const Tree& tree,
                                            const ReplicateOptions& options = {});
 
+/// The options of `read_tree` and `load_tree`.
 struct TreeReadOptions {
-  std::optional<Device> device = {};  ///< Unset: the default device.
+  std::optional<Device> device = {};  ///< If unset, it is the default device.
   bool allow_external = false;        ///< As in ReadOptions.
   std::optional<bool> unpack = {};    ///< As in ReadOptions.
 };
 
-/// Collective. Stores each leaf as the dataset `group`/PATH. A group that holds anything is refused
+/// Collective. Stores each leaf as the dataset `GROUP/PATH`. A group that holds anything is refused
 /// unless `options.overwrite` is set, and then a dataset or an earlier tree is replaced whole.
 /// Local leaves must be the same on every rank, unless `options.root` names the one that is read.
+///
+/// The group's attribute `shardwise_tree` is the version of this layout, which is 1. A split leaf
+/// has the attribute `split_axis`, which for a leaf on a grid is the first of its split axes.
 SHARDWISE_API void write_tree(File& file, std::string_view group, const Tree& tree,
                               const WriteOptions& options = {});
-/// Collective. Every dataset under `group`, whatever wrote it. A leaf that `write_tree` was given
-/// split is split on the same axis again, in balance; the others are local.
+/// Collective. Reads every dataset under `group`, whatever wrote it. A leaf that `write_tree` was
+/// given split is split on that axis again, in balance and at any rank count. The others are local.
 [[nodiscard]] SHARDWISE_API Tree read_tree(const File& file, std::string_view group,
                                            const TreeReadOptions& options = {});
 /// Collective. File::update, write_tree and commit in one call.

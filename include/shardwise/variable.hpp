@@ -1,3 +1,4 @@
+// Floating-point arguments of a function under `jit`.
 #pragma once
 
 #include <cmath>
@@ -17,20 +18,30 @@ template <class T>
 concept PlainNumber = Real<T> || std::integral<T>;
 }  // namespace detail
 
-/// A float or double that a function under `jit` can be given anew in each call without being
-/// traced again. Beside an array it is a weak number, and its arithmetic is that of a `T`.
+/// A `float` or `double` argument of a function under `jit` arrives as a Variable, so that a new
+/// value needs no new trace. Beside an array it is a weak number, and its arithmetic is that of a
+/// `T`. Outside `jit` it is just the number. It is never stale:
 ///
-/// It is never stale. Once the function converts it to a `T`, the trace serves that value alone;
-/// once it compares it, that outcome alone. Outside `jit` it is just the number.
+/// - If the function takes it as `auto`, Variable, Scalar or Operand, and uses it in array
+///   operations, a new value is replayed.
+/// - The function may also compute with it, by `+ - * /` and by `abs`, `sqrt`, `exp`, `log`, `sin`,
+///   `cos`, `floor`, `pow`, `fmin` and `fmax` without a namespace. Each replay does that arithmetic
+///   again on the host.
+/// - If the function compares it, the trace is replayed while the outcome is the same.
+/// - If the function takes it as a plain `double`, converts it to one, gets it inside a container,
+///   or uses it as the exponent of `power`, each new value is traced again. Kernels are still
+///   reused, since scalars are not part of their text.
 template <detail::Real T>
 class Variable : public Scalar {
  public:
+  /// Makes a Variable from a number, or from a Variable of the other precision.
   Variable(T number) : Scalar(number) {}
   template <detail::Real U>
   Variable(const Variable<U>& other) : Variable(map([](T x) { return x; }, other)) {}
   /// `number` holds a double that a `T` can hold.
   explicit Variable(const Scalar& number) : Scalar(number) {}
 
+  /// The number. The trace then serves this value alone.
   operator T() const { return static_cast<T>(std::get<double>(value())); }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): they are names and types
@@ -77,6 +88,7 @@ class Variable : public Scalar {
 #undef SHARDWISE_UNARY
 #undef SHARDWISE_BINARY
 
+  /// Arithmetic that a replay does again.
   friend Variable operator-(const Variable& a) { return map(std::negate<>(), a); }
   template <class U>
   Variable& operator+=(const U& other) {

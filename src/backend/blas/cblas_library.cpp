@@ -37,7 +37,8 @@ bool has_room_for_threads() {
 
 /// As it loads, OpenBLAS starts a thread for each core of the machine that the rank may use, unless
 /// it is told otherwise. Any file may be OpenBLAS, libblas.so too. A rank that wants threads
-/// shortens their spinning after a product, since our own threads then need the cores.
+/// shortens their spinning after a product, since our own threads then need the cores: spinning
+/// halves the speed of the work that follows.
 std::vector<std::string> thread_variables() {
   const bool has_room = has_room_for_threads();
   std::vector<std::string> variables = {

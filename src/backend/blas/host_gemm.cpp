@@ -1,4 +1,7 @@
 // Chooses the routine for a product on the host, and the way to share it among threads.
+//
+// Real products with no extent above 64, or with a result of at most 32 rows or columns, mostly go
+// to our narrow kernel, which reads the large operand once. The others go to the CBLAS.
 
 #include <algorithm>
 #include <complex>

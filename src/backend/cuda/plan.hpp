@@ -1,5 +1,16 @@
 // How one launch of a program runs on a GPU. Planning needs no GPU and allocates nothing for
 // ordinary launches, since it happens on every one.
+//
+// One kernel does a whole chain of elementwise operations and the reductions that end it. Extents,
+// strides and scalars are its arguments, and a few traits of the launch choose its text:
+// - Under 4096 elements, a thread takes one element, whatever the alignment.
+// - Dense operands get 16-byte loads and stores, several in flight, also beside broadcast rows of
+//   any length.
+// - Where most operands are unaligned or strided, neighbouring threads take neighbouring elements.
+// - Transposed operands go through tiles in shared memory.
+// - A reduction runs along rows or columns, with a second small kernel where blocks share a result.
+//   It uses no atomics, so its order is the same on every run.
+// - Index arithmetic has 64 bits only where positions or offsets come near 2^31.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,7 @@
 // Runs the kernels of order/device and scan/device. In a build without CUDA nothing gets here.
+//
+// They are our own and not CUB's. CUB's device algorithms would need nvcc and a build for every
+// kind of GPU, and the simulation could not run them.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,8 @@
 // Sorting, selecting and counting on one device.
+//
+// The CPU sorts short rows several at a time in a sorting network, and longer ones with Highway's
+// vqsort, or in a build without Highway with a slower quicksort of our own. A GPU sorts short rows
+// in a bitonic network, and longer ones by a radix sort.
 #pragma once
 
 #include <cstdint>

@@ -16,7 +16,7 @@ def heat(ranks, *arguments):
 
 
 root = Path(__file__).resolve().parents[3]
-section = (root / "docs/operations.md").read_text().split("### Stencils")[1]
+section = (root / "docs/guides/stencil.md").read_text().split("A time step adds")[1]
 assert section.split("```")[1].removeprefix("cpp") in (root / "apps/examples/heat.cpp").read_text()
 
 with tempfile.TemporaryDirectory() as folder:

@@ -1,4 +1,6 @@
-// RULE(shapes, expression) for rules_test.cpp.
+// RULE(shapes, expression) for rules_test.cpp. Each line is checked against finite differences, to
+// the second derivative, with each input local and split on each axis.
+// `SHARDWISE_TEST_RULE=TEXT build/bin/test_grad` checks only the lines that hold that text.
 // clang-format off
 
 // The array's own methods
