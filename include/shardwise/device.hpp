@@ -1,3 +1,8 @@
+// The CPU and the GPUs, and which of them new arrays go to.
+//
+// Each rank has one GPU, which the Runtime binds. `x.to(device)` moves an array, between two GPUs
+// by peer access where they have it. A collective call on an array that is on another GPU than the
+// rank's own copies it there and back.
 #pragma once
 
 #include <cstddef>
@@ -11,6 +16,7 @@
 
 namespace shardwise {
 
+/// The kind of a device.
 enum class Platform : int { cpu, gpu };
 
 /// A `cudaStream_t`; null is CUDA's legacy default stream.
@@ -21,20 +27,24 @@ struct Stream {
 /// The host, or one of the GPUs that this process can see. Every call is Local.
 class SHARDWISE_API Device {
  public:
+  /// The host.
   static constexpr Device cpu() { return {Platform::cpu, 0}; }
   /// The GPU bound to this rank. Throws DeviceError, with the reason, if there is none.
   static Device gpu();
   /// The GPU of that CUDA ordinal. Throws DeviceError if it is not visible.
   static Device gpu(int id);
-  /// "cpu", "gpu", "cuda", "gpu:N" or "cuda:N".
+  /// Reads "cpu", "gpu", "cuda", "gpu:N" or "cuda:N". Throws ArgumentError for other text.
   static Device parse(std::string_view text);
 
+  /// A GPU's CUDA ordinal, or 0 for the CPU.
   int id() const { return id_; }
+  /// Whether this is the CPU or a GPU.
   Platform platform() const { return platform_; }
   /// The model's name, such as "NVIDIA H100 80GB HBM3".
   std::string kind() const;
-  /// Empty for the CPU, like `pci_address`.
+  /// A GPU's UUID. It is empty for the CPU.
   std::string uuid() const;
+  /// A GPU's address on the PCI bus. It is empty for the CPU.
   std::string pci_address() const;
   /// All its memory, in bytes.
   std::size_t memory() const;
@@ -45,6 +55,7 @@ class SHARDWISE_API Device {
   /// Gives the memory that Shardwise keeps for reuse back to the system.
   void release_unused_memory() const;
 
+  /// Whether both have the same platform and ordinal.
   friend bool operator==(const Device&, const Device&) = default;
 
  private:
@@ -56,9 +67,9 @@ class SHARDWISE_API Device {
 /// Prints "cpu" or "gpu:N".
 SHARDWISE_API std::ostream& operator<<(std::ostream& out, const Device& device);
 
-/// The devices of the default back end, as in JAX.
+/// The devices that this process sees, of the platform that the Runtime chose.
 SHARDWISE_API std::vector<Device> devices();
-/// Empty, not an error, if the platform has none.
+/// The visible devices of a platform, whichever was chosen. The list is empty if there are none.
 SHARDWISE_API std::vector<Device> devices(Platform platform);
 /// `devices().size()`.
 SHARDWISE_API int device_count();
@@ -70,9 +81,11 @@ SHARDWISE_API Device default_device();
 /// Sets this thread's default device while it lives.
 class SHARDWISE_API DefaultDevice {
  public:
+  /// Sends this thread's new arrays to `device`.
   [[nodiscard]] explicit DefaultDevice(Device device);
   DefaultDevice(const DefaultDevice&) = delete;
   DefaultDevice& operator=(const DefaultDevice&) = delete;
+  /// Puts the earlier default back.
   ~DefaultDevice();
 
  private:

@@ -1,3 +1,4 @@
+// How the indices of a split axis are dealt out to the ranks.
 #pragma once
 
 #include <cstdint>
@@ -16,18 +17,25 @@ class SHARDWISE_API Partition {
   static Partition balanced(std::int64_t extent, int parts);
   /// Equal parts. Throws ArgumentError if `parts` does not divide `extent`.
   static Partition even(std::int64_t extent, int parts);
+  /// Parts of the given sizes. Throws ArgumentError if there are none, or if one is negative.
   static Partition from_counts(std::vector<std::int64_t> counts);
 
+  /// The number of parts.
   int parts() const { return parts_; }
+  /// The length of the whole axis.
   std::int64_t extent() const { return extent_; }
+  /// The number of indices in a part. Parts count from 0.
   std::int64_t count(int part) const;
+  /// The first index of a part.
   std::int64_t begin(int part) const;
+  /// The index after the last one of a part.
   std::int64_t end(int part) const;
   /// The part that holds `index`, which must lie in [0, extent).
   int owner(std::int64_t index) const;
   /// Whether this equals `balanced(extent(), parts())`, however it was made.
   bool is_balanced() const { return starts_ == nullptr; }
 
+  /// Whether both have the same counts, however they were made.
   friend SHARDWISE_API bool operator==(const Partition& a, const Partition& b);
 
  private:

@@ -1,16 +1,30 @@
-// Shardwise for C99, and for any language that can call C.
+// Shardwise for C99, and for any language that can call C. Link to the CMake target
+// `shardwise::shardwise`, or use `pkg-config shardwise`.
 //
-// Status. Calls return SHARDWISE_OK or the kind of error; shardwise_last_error() has the text.
-//   A Local call may be made by any rank alone. A Collective call is made by all ranks of its
-//   communicator, and if it fails on one, even over a null argument, it fails on all.
-// Handles. They are opaque, and null stands for none. One that has been freed is refused.
-// Options. Pass null for the defaults. Otherwise set `size` and leave zero what you do not need:
-//   `shardwise_write_options options = {.size = sizeof options, .gzip = 4};`. Later releases add
-//   fields at the end only, so compiled programs keep working.
-// Results. Where `*result` is null it receives a new array, for the caller to free. Where it is an
-//   array, such as wrapped memory, that is filled: it must have the shape of the result, or of this
-//   rank's shard of a split one, and keeps its dtype and device.
-// Axes count from 0, or from the end if negative. A *piece* is a rank's own, unsplit array.
+// - **Status.** No exception leaves the library. A call returns SHARDWISE_OK or the kind of error,
+//   and shardwise_last_error() has the text.
+// - **Ranks.** A Local call may be made by any rank alone. A Collective call is made by all ranks
+//   of its communicator. If it fails on one, even over a null pointer or a freed handle, it fails
+//   on all with that rank's message, and the communicator still works.
+// - **Handles** are opaque, and null stands for none. One that has been freed is refused. If the
+//   communicator's or file's own handle is bad on one rank, the call fails on all only in a process
+//   that has one communicator. Otherwise that rank prints why the others wait, and they fail when
+//   it leaves, or name it as late.
+// - **Options.** Pass null for the defaults. Otherwise set `size`, and leave zero what you do not
+//   need: `shardwise_write_options options = {.size = sizeof options, .gzip = 4};`. Later releases
+//   add fields at the end only, so compiled programs keep working.
+// - **Results.** Where `*result` is null it receives a new array, for the caller to free. Where it
+//   is an array, such as wrapped memory, that is filled. It must have the shape of the result, or
+//   of this rank's shard of a split one, and keeps its dtype and device.
+// - **Axes** count from 0, or from the end if they are negative. A *piece* is a rank's own, unsplit
+//   array.
+//
+// In a C++ program that has a Runtime, the parts in C or Fortran skip shardwise_init() and make a
+// communicator with shardwise_comm_create().
+//
+// A program may let shardwise_init() choose its GPU and ask shardwise_gpu() for the ordinal, or
+// give shardwise_init() the ordinal that it has chosen. Arrays on that GPU are wrapped by their
+// device pointer. Device pointers have been tested from C in the simulation only.
 #pragma once
 
 #include <mpi.h>
@@ -23,22 +37,29 @@
 extern "C" {
 #endif
 
+/// A set of ranks.
 typedef struct shardwise_comm_handle* shardwise_comm;
+/// An array: a piece, or a split array.
 typedef struct shardwise_array_handle* shardwise_array;
+/// An open file.
 typedef struct shardwise_file_handle* shardwise_file;
+/// A halo exchange that has been started.
 typedef struct shardwise_halo_handle* shardwise_halo;
+/// The handlers of the signals that ask a job to stop.
 typedef struct shardwise_stop_handle* shardwise_stop;
 
 // ---- Errors
 
+/// What a call returns: SHARDWISE_OK, or the kind of error.
 typedef int shardwise_status;
+/// The values of a status.
 enum {
   SHARDWISE_OK = 0,
   SHARDWISE_ERROR_ARGUMENT = 1,    ///< A wrong pointer, handle, shape, axis, dtype or setting.
   SHARDWISE_ERROR_COLLECTIVE = 2,  ///< Ranks disagree on a call, or one has failed or left.
   SHARDWISE_ERROR_DEVICE = 3,      ///< A GPU or one of its libraries is missing or has failed.
-  SHARDWISE_ERROR_FILE = 4,
-  SHARDWISE_ERROR_MEMORY = 5,
+  SHARDWISE_ERROR_FILE = 4,        ///< A file cannot be read or written.
+  SHARDWISE_ERROR_MEMORY = 5,      ///< An array does not fit in the memory of its device.
   SHARDWISE_ERROR_OTHER = 6
 };
 
@@ -53,9 +74,10 @@ SHARDWISE_API void shardwise_check(shardwise_status status);
 
 // ---- Starting and ending
 
+/// The values of a `device` field.
 enum { SHARDWISE_DEVICE_DEFAULT = 0, SHARDWISE_DEVICE_CPU = 1, SHARDWISE_DEVICE_GPU = 2 };
 
-/// A field that is not zero wins over its environment variable.
+/// Options of shardwise_init(). A field that is not zero wins over its environment variable.
 typedef struct {
   size_t size;
   double timeout;  ///< SHARDWISE_TIMEOUT, in seconds
@@ -73,7 +95,8 @@ SHARDWISE_API shardwise_status shardwise_init(MPI_Comm ranks, const shardwise_in
 /// finalised at exit, and only if Shardwise started it. shardwise_init() may follow again.
 SHARDWISE_API shardwise_status shardwise_finalize(void);
 
-/// Local. The CUDA ordinal of this rank's GPU, for cudaSetDevice(); -1 if the job is on the CPU.
+/// Local. The CUDA ordinal of this rank's GPU, for cudaSetDevice() or acc_set_device_num(). It is
+/// -1 if the job is on the CPU.
 SHARDWISE_API shardwise_status shardwise_gpu(int* ordinal);
 /// Local; call it before MPI and CUDA start. Narrows CUDA_VISIBLE_DEVICES to the GPU of this
 /// process's local rank, as `shardwise bind` does. With no GPU it does nothing.
@@ -100,6 +123,7 @@ SHARDWISE_API shardwise_status shardwise_agree(shardwise_comm comm, const char* 
 
 // ---- Arrays
 
+/// The dtypes.
 enum {
   SHARDWISE_BOOL = 1,
   SHARDWISE_INT8 = 2,
@@ -117,8 +141,10 @@ enum {
   SHARDWISE_COMPLEX64 = 14,
   SHARDWISE_COMPLEX128 = 15
 };
+/// The most axes that an array can have.
 enum { SHARDWISE_MAX_AXES = 32 };
 
+/// Options of shardwise_wrap(). Memory is in C order unless they say otherwise.
 typedef struct {
   size_t size;
   const int64_t* strides;  ///< In elements, one for each axis. Overrides `column_major`.
@@ -147,6 +173,7 @@ SHARDWISE_API shardwise_status shardwise_copy(shardwise_array x, shardwise_array
 /// Local. Sets `*array` to null, and does nothing if it is. Wrapped memory stays the caller's.
 SHARDWISE_API shardwise_status shardwise_array_free(shardwise_array* array);
 
+/// The description of an array or of a dataset.
 typedef struct {
   size_t size;  ///< Set by the caller.
   int dtype;
@@ -158,7 +185,7 @@ typedef struct {
   int64_t local_offset[SHARDWISE_MAX_AXES];  ///< The global index of this rank's first element.
 } shardwise_array_info;
 
-/// Local.
+/// Local. Describes `x`, and this rank's part of it.
 SHARDWISE_API shardwise_status shardwise_array_inquire(shardwise_array x,
                                                        shardwise_array_info* info);
 
@@ -182,6 +209,7 @@ SHARDWISE_API shardwise_status shardwise_gather(shardwise_comm comm, shardwise_a
 SHARDWISE_API shardwise_status shardwise_all_gather(shardwise_comm comm, shardwise_array x,
                                                     int axis, shardwise_array* result);
 
+/// Options of shardwise_exchange_halo().
 typedef struct {
   size_t size;
   int64_t periodic;  ///< If 0, ghost cells beyond the ends of the whole keep their values.
@@ -197,10 +225,17 @@ SHARDWISE_API shardwise_status shardwise_exchange_halo(shardwise_comm comm, shar
 //
 // `cartesian` was made, by shardwise_comm_create() or shardwise_init(), of a communicator from
 // MPI_Cart_create(). Its dimension d cuts the axis `axes[d]`; `count` is its number of dimensions.
+//
+// If it has several dimensions, the calls that would misread the blocks are refused:
+// shardwise_exchange_halo(), and a reduction of pieces along some of their axes. So are a join,
+// gather or all-gather of pieces, and a scatter or read into pieces, unless the ranks lie in one
+// line.
 
 /// Collective. A new split array whose blocks are the pieces. No element moves, and wrapped memory
 /// stays in use. It can be reduced, gathered, written and appended, or filled by a scatter or a
-/// read.
+/// read. Open its files on `cartesian` too. After a reduction along some axes, a rank gets the part
+/// of the result that lies beside its block. To append a time step, wrap the block with a time axis
+/// of extent 1.
 SHARDWISE_API shardwise_status shardwise_grid_join(shardwise_comm cartesian, shardwise_array piece,
                                                    int count, const int* axes,
                                                    shardwise_array* joined);
@@ -223,6 +258,7 @@ SHARDWISE_API shardwise_status shardwise_finish_halo(shardwise_halo* halo);
 
 // ---- Reductions
 
+/// The operations of shardwise_all_reduce().
 enum {
   SHARDWISE_OP_SUM = 1,
   SHARDWISE_OP_PROD = 2,
@@ -237,6 +273,7 @@ enum {
 SHARDWISE_API shardwise_status shardwise_all_reduce(shardwise_comm comm, shardwise_array piece,
                                                     int op, shardwise_array* result);
 
+/// Options of the reductions.
 typedef struct {
   size_t size;
   const int* axes;  ///< Null: every axis.
@@ -245,9 +282,10 @@ typedef struct {
   int keepdims;
 } shardwise_reduce_options;
 
-// Collective. NumPy's reductions of a split array; or of pieces, over the axes and over all ranks.
-// Pieces may differ in the extents of the reduced axes. The blocks of a process grid will do for a
-// reduction over all axes; for one along some, join them with shardwise_grid_join().
+/// Collective. NumPy's reductions of a split array; or of pieces, over the axes and over all ranks.
+/// They keep a NaN, as NumPy does. Pieces may differ in the extents of the reduced axes. The blocks
+/// of a process grid will do for a reduction over all axes; for one along some, join them with
+/// shardwise_grid_join().
 SHARDWISE_API shardwise_status shardwise_sum(shardwise_comm comm, shardwise_array x,
                                              const shardwise_reduce_options* options,
                                              shardwise_array* result);
@@ -267,7 +305,7 @@ SHARDWISE_API shardwise_status shardwise_stddev(shardwise_comm comm, shardwise_a
                                                 const shardwise_reduce_options* options,
                                                 shardwise_array* result);
 
-/// Of the elements that are not NaN. If there are none, the four real numbers are NaN.
+/// Statistics of the elements that are not NaN. If there are none, the four real numbers are NaN.
 typedef struct {
   size_t size;  ///< Set by the caller.
   int64_t count;
@@ -278,21 +316,25 @@ typedef struct {
   double stddev;  ///< With the count as the divisor.
 } shardwise_statistics;
 
-/// Collective. Of a real split array, or of pieces of any shapes, in one pass over memory.
+/// Collective. Computes the statistics of a real split array, or of pieces of any shapes, in one
+/// pass over memory. NaNs are counted and left out.
 SHARDWISE_API shardwise_status shardwise_stats(shardwise_comm comm, shardwise_array x,
                                                shardwise_statistics* statistics);
 
-// ---- Files. Every call is Collective but close.
+// ---- Files
 //
-// HDF5, netCDF, Zarr, .npz, or .npy with "" for the name. "t['mass']" is a field of a table, and a
-// path with wildcards is read as its files joined along an axis.
+// Every call is Collective but shardwise_file_close(). A file is HDF5, netCDF, Zarr, .npz, or .npy
+// with "" for the name. "t['mass']" is a field of a table, and a path with wildcards is read as its
+// files joined along an axis.
 
+/// The modes of shardwise_file_open().
 enum {
   SHARDWISE_FILE_READ = 1,
   SHARDWISE_FILE_CREATE = 2,  ///< An empty file, which replaces `path` at the commit.
   SHARDWISE_FILE_UPDATE = 3   ///< The same, but it keeps what the file holds, if there is one.
 };
 
+/// Whether stored numbers are converted to the values that they stand for.
 enum {
   /// netCDF variables and MATLAB arrays read as their own readers give them, with NaN for a missing
   /// value. So does a dataset with `_FillValue`, or with both `scale_factor` and `add_offset`.
@@ -301,6 +343,7 @@ enum {
   SHARDWISE_UNPACK_NO = 2    ///< Reads give, and shardwise_append() takes, the numbers as stored.
 };
 
+/// Options of shardwise_file_open().
 typedef struct {
   size_t size;
   int in_place;    ///< Update the file itself under a journal, not a copy of it.
@@ -319,6 +362,7 @@ typedef struct {
   int64_t background;
 } shardwise_file_options;
 
+/// Collective. Opens a file in one of the modes SHARDWISE_FILE_*.
 SHARDWISE_API shardwise_status shardwise_file_open(shardwise_comm comm, const char* path, int mode,
                                                    const shardwise_file_options* options,
                                                    shardwise_file* file);
@@ -328,12 +372,14 @@ SHARDWISE_API shardwise_status shardwise_file_commit(shardwise_file file);
 /// it is.
 SHARDWISE_API shardwise_status shardwise_file_close(shardwise_file* file);
 
+/// Collective. Sets `*found` to 1 if the file has a dataset or group of that name, or else to 0.
 SHARDWISE_API shardwise_status shardwise_file_contains(shardwise_file file, const char* name,
                                                        int* found);
 /// The dtype (0 if Shardwise has none) and shape that a read gives, as if of a piece on the host.
 SHARDWISE_API shardwise_status shardwise_file_inquire(shardwise_file file, const char* name,
                                                       shardwise_array_info* info);
 
+/// Options of the calls that store a dataset.
 typedef struct {
   size_t size;
   const int64_t* chunks;  ///< One extent for each axis. Null: chosen as needed.
@@ -348,7 +394,8 @@ typedef struct {
 } shardwise_write_options;
 
 /// Stores a split array as one dataset. An unsplit one, here and in shardwise_append(), must be the
-/// same on every rank, unless the options name a root.
+/// same on every rank, unless the options name a root; the other ranks' handles may then be null.
+/// For pieces that differ, join them first or use shardwise_write_block().
 SHARDWISE_API shardwise_status shardwise_write(shardwise_file file, const char* name,
                                                shardwise_array x,
                                                const shardwise_write_options* options);
@@ -366,6 +413,7 @@ SHARDWISE_API shardwise_status shardwise_append(shardwise_file file, const char*
 SHARDWISE_API shardwise_status shardwise_truncate(shardwise_file file, const char* name, int axis,
                                                   int64_t extent);
 
+/// Options of shardwise_read().
 typedef struct {
   size_t size;
   int whole;   ///< Give every rank the whole dataset; `axis` is not used.
@@ -382,7 +430,8 @@ SHARDWISE_API shardwise_status shardwise_read_block(shardwise_file file, const c
                                                     const int64_t* global_shape,
                                                     const int64_t* offset);
 
-// Attributes of a dataset, or of a group such as "/". All ranks give the same value.
+/// Sets the attribute `key` of a dataset, or of a group such as "/", to an array, an integer, a
+/// real number or text. All ranks give the same value.
 SHARDWISE_API shardwise_status shardwise_set_attribute(shardwise_file file, const char* name,
                                                        const char* key, shardwise_array value);
 SHARDWISE_API shardwise_status shardwise_set_integer(shardwise_file file, const char* name,
@@ -391,15 +440,16 @@ SHARDWISE_API shardwise_status shardwise_set_real(shardwise_file file, const cha
                                                   const char* key, double value);
 SHARDWISE_API shardwise_status shardwise_set_text(shardwise_file file, const char* name,
                                                   const char* key, const char* value);
+/// Reads an attribute as an array.
 SHARDWISE_API shardwise_status shardwise_get_attribute(shardwise_file file, const char* name,
                                                        const char* key, shardwise_array* result);
-/// Refuses all but one integer.
+/// Reads an attribute that is one integer, and refuses any other.
 SHARDWISE_API shardwise_status shardwise_get_integer(shardwise_file file, const char* name,
                                                      const char* key, int64_t* value);
-/// Refuses all but one real number or integer.
+/// Reads an attribute that is one real number or integer, and refuses any other.
 SHARDWISE_API shardwise_status shardwise_get_real(shardwise_file file, const char* name,
                                                   const char* key, double* value);
-/// The text is valid until the next such call on `file`, or its close.
+/// Reads an attribute that is text. It is valid until the next such call on `file`, or its close.
 SHARDWISE_API shardwise_status shardwise_get_text(shardwise_file file, const char* name,
                                                   const char* key, const char** value);
 

@@ -1,9 +1,15 @@
+// All of Shardwise for C++20. Every call is of one of three kinds:
+//
+// - A *Local* call may be made by any rank alone. That is the default, and holds for everything on
+//   unsplit arrays.
+// - A *Matched* call is made by all ranks, but sends nothing.
+// - A *Collective* call is made by all ranks, and they agree on its arguments and on errors before
+//   data moves.
+//
+// NumPy's functions keep their names, except that `np.std` is `stddev`. Keywords become the fields
+// of an options struct, given in the order of its declaration: `np.sum(x, axis=0, keepdims=True)`
+// is `sum(x, 0, {.keepdims = true})`.
 #pragma once
-
-// All of Shardwise. Every call is one of
-//   Local       any rank may call it alone (the default, and everything on unsplit arrays);
-//   Matched     all ranks call it, but it sends nothing;
-//   Collective  all ranks call it, and they agree on arguments and errors before data moves.
 
 #include <shardwise/array.hpp>
 #include <shardwise/communicator.hpp>

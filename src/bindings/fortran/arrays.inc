@@ -19,7 +19,7 @@ subroutine sw_copy(x, result, stat)
   call finish(shardwise_copy(x%handle, result%handle), stat)
 end subroutine
 
-!> Local.
+!> Local. Frees the array. Wrapped memory stays the caller's.
 subroutine free_array(array, stat)
   type(sw_array), intent(inout) :: array
   integer, intent(out), optional :: stat
@@ -86,7 +86,7 @@ subroutine sw_gather(comm, x, result, axis, root, stat)
               stat)
 end subroutine
 
-!> Collective. The same on every rank.
+!> Collective. Gives every rank what sw_gather gives the root.
 subroutine sw_all_gather(comm, x, result, axis, stat)
   type(sw_comm), intent(in) :: comm
   type(sw_array), intent(in) :: x

@@ -1,5 +1,4 @@
-! Collective. sw_set_attribute and sw_get_attribute(file, name, key, value), of a dataset or of a
-! group such as "/". The value is a number, text or an sw_array. Numbers are stored in 64 bits.
+! The procedures of sw_set_attribute and sw_get_attribute.
 
 subroutine set_int32(file, name, key, value, stat)
   type(sw_file), intent(in) :: file

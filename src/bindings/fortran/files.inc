@@ -1,11 +1,12 @@
 ! Files. Every call is collective but sw_close.
 
-!> `mode` is sw_file_read, sw_file_create or sw_file_update. `allow_external` permits reading
-!> datasets whose external storage names a file outside this file's folder. Without `unpack`, netCDF
-!> variables read as netCDF's readers give them; .false. gives the numbers as stored, and .true.
-!> applies netCDF's attributes to every dataset that has them. `join_axis` is the axis along which
-!> the files of a pattern are joined; without it, that is the unlimited one or else the last. With
-!> `background`, a write returns once it holds a copy of the values, and sw_commit waits for them.
+!> Collective. Opens a file. `mode` is sw_file_read, sw_file_create or sw_file_update.
+!> `allow_external` permits reading datasets whose external storage names a file outside this file's
+!> folder. Without `unpack`, netCDF variables read as netCDF's readers give them; .false. gives the
+!> numbers as stored, and .true. applies netCDF's attributes to every dataset that has them.
+!> `join_axis` is the axis along which the files of a pattern are joined; without it, that is the
+!> unlimited one or else the last. With `background`, a write returns once it holds a copy of the
+!> values, and sw_commit waits for them.
 subroutine sw_open(comm, path, mode, file, in_place, collective, stat, allow_external, unpack, &
                    join_axis, background)
   type(sw_comm), intent(in) :: comm
@@ -27,7 +28,7 @@ subroutine sw_open(comm, path, mode, file, in_place, collective, stat, allow_ext
   call finish(shardwise_file_open(comm%handle, c_text(path), mode, options, file%handle), stat)
 end subroutine
 
-!> Makes all changes so far durable, at one stroke.
+!> Collective. Makes all changes so far durable, at one stroke.
 subroutine sw_commit(file, stat)
   type(sw_file), intent(in) :: file
   integer, intent(out), optional :: stat
@@ -41,6 +42,7 @@ subroutine sw_close(file, stat)
   call finish(shardwise_file_close(file%handle), stat)
 end subroutine
 
+!> Collective. Says whether the file has a dataset or group of that name.
 subroutine sw_contains(file, name, found, stat)
   type(sw_file), intent(in) :: file
   character(*), intent(in) :: name
@@ -52,6 +54,7 @@ subroutine sw_contains(file, name, found, stat)
   found = answer /= 0
 end subroutine
 
+!> Collective. Gives the shape and dtype that a read of the dataset gives.
 subroutine inquire_dataset(file, name, shape, dtype, stat)
   type(sw_file), intent(in) :: file
   character(*), intent(in) :: name
@@ -64,9 +67,9 @@ subroutine inquire_dataset(file, name, shape, dtype, stat)
   if (present(dtype)) dtype = info%dtype
 end subroutine
 
-!> Stores a split array as one dataset. An unsplit one, here and in sw_append, must be the same on
-!> every rank, unless `root` names the one rank whose `x` is read. `dimensions` names the axes of
-!> `x` in Fortran's order, as netCDF's Fortran interface does.
+!> Collective. Stores a split array as one dataset. An unsplit one, here and in sw_append, must be
+!> the same on every rank, unless `root` names the one rank whose `x` is read. `dimensions` names
+!> the axes of `x` in Fortran's order, as netCDF's Fortran interface does.
 subroutine sw_write(file, name, x, gzip, chunks, checksum, overwrite, stat, root, zstd, dimensions)
   type(sw_file), intent(in) :: file
   character(*), intent(in) :: name
@@ -82,7 +85,7 @@ subroutine sw_write(file, name, x, gzip, chunks, checksum, overwrite, stat, root
   call finish(shardwise_write(file%handle, c_text(name), x%handle, options), stat)
 end subroutine
 
-!> Stores one dataset from each rank's block of it. Overlaps and gaps are refused.
+!> Collective. Stores one dataset from each rank's block of it. Overlaps and gaps are refused.
 subroutine sw_write_block(file, name, piece, block, gzip, chunks, checksum, overwrite, stat, zstd, &
                           dimensions)
   type(sw_file), intent(in) :: file
@@ -103,7 +106,7 @@ subroutine sw_write_block(file, name, piece, block, gzip, chunks, checksum, over
               stat)
 end subroutine
 
-!> Adds `x` at the end of `axis`, making the dataset if there is none.
+!> Collective. Adds `x` at the end of `axis`, making the dataset if there is none.
 subroutine sw_append(file, name, x, axis, gzip, chunks, checksum, stat, root, zstd, dimensions)
   type(sw_file), intent(in) :: file
   character(*), intent(in) :: name
@@ -120,7 +123,7 @@ subroutine sw_append(file, name, x, axis, gzip, chunks, checksum, stat, root, zs
   call finish(shardwise_append(file%handle, c_text(name), x%handle, c_axis(axis), options), stat)
 end subroutine
 
-!> Shortens an axis along which entries were appended to its first `extent`.
+!> Collective. Shortens an axis along which entries were appended to its first `extent`.
 subroutine sw_truncate(file, name, extent, axis, stat)
   type(sw_file), intent(in) :: file
   character(*), intent(in) :: name
@@ -132,7 +135,8 @@ subroutine sw_truncate(file, name, extent, axis, stat)
               stat)
 end subroutine
 
-!> Reads a dataset, cut along `axis` as sw_scatter would cut it, or `whole` on every rank.
+!> Collective. Reads a dataset, cut along `axis` as sw_scatter would cut it, or `whole` on every
+!> rank.
 subroutine sw_read(file, name, result, axis, whole, device, stat)
   type(sw_file), intent(in) :: file
   character(*), intent(in) :: name
@@ -146,7 +150,7 @@ subroutine sw_read(file, name, result, axis, whole, device, stat)
   call finish(shardwise_read(file%handle, c_text(name), c_axis(axis), options, result%handle), stat)
 end subroutine
 
-!> Fills `piece`, whatever blocks were written. Blocks may overlap, or leave gaps.
+!> Collective. Fills `piece`, whatever blocks were written. Blocks may overlap, or leave gaps.
 subroutine sw_read_block(file, name, piece, block, stat)
   type(sw_file), intent(in) :: file
   character(*), intent(in) :: name

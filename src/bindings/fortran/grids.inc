@@ -1,6 +1,8 @@
 ! Process grids. Dimension d of the Cartesian communicator cuts the axis `axes(d)`.
 
-!> Collective. A new split array whose blocks are the pieces. No element moves.
+!> Collective. A new split array whose blocks are the pieces. No element moves. Dimension d of the
+!> Cartesian communicator cuts the axis `axes(d)`. To append the result as a time step, wrap the
+!> block with a time axis of extent 1, such as `u(1:nx, 1:ny, 1:1)`.
 subroutine sw_grid_join(cartesian, piece, axes, joined, stat)
   type(sw_comm), intent(in) :: cartesian
   type(sw_array), intent(in) :: piece
@@ -13,6 +15,7 @@ subroutine sw_grid_join(cartesian, piece, axes, joined, stat)
 end subroutine
 
 !> Collective. Fills the ghost cells of the pieces, `widths(d)` or 1 at each end of `axes(d)`.
+!> Corners are filled too, and the communicator says which dimensions are periodic.
 subroutine sw_grid_exchange_halo(cartesian, padded, axes, widths, stat)
   type(sw_comm), intent(in) :: cartesian
   type(sw_array), intent(in) :: padded(:)
@@ -37,7 +40,7 @@ subroutine sw_grid_start_halo(cartesian, padded, axes, halo, widths, stat)
                                         -axes, widths, halo%handle), stat)
 end subroutine
 
-!> Local.
+!> Local. Waits for the neighbours' cells and stores them.
 subroutine sw_finish_halo(halo, stat)
   type(sw_halo), intent(inout) :: halo
   integer, intent(out), optional :: stat

@@ -1,6 +1,6 @@
 ! Reductions. All are collective.
 
-!> Combines pieces of one shape element by element, into `result` or else in place.
+!> Collective. Combines pieces of one shape element by element, into `result` or else in place.
 subroutine sw_all_reduce(comm, piece, op, result, stat)
   type(sw_comm), intent(in) :: comm
   type(sw_array), intent(in) :: piece
@@ -14,7 +14,8 @@ subroutine sw_all_reduce(comm, piece, op, result, stat)
   if (present(result)) result%handle = filled
 end subroutine
 
-!> Of a real split array, or of pieces of any shapes, in one pass over memory.
+!> Collective. Computes the statistics of a real split array, or of pieces of any shapes, in one
+!> pass over memory.
 subroutine sw_stats(comm, x, statistics, stat)
   type(sw_comm), intent(in) :: comm
   type(sw_array), intent(in) :: x
@@ -27,8 +28,7 @@ subroutine sw_stats(comm, x, statistics, stat)
                              found%stddev)
 end subroutine
 
-! The next six reduce a split array over `axes`, or over all. They reduce pieces over the ranks too.
-
+!> Collective. Sums a split array over `axes`, or over all. Pieces are summed over the ranks too.
 subroutine sw_sum(comm, x, result, axes, keepdims, stat)
   type(sw_comm), intent(in) :: comm
   type(sw_array), intent(in) :: x
@@ -39,6 +39,7 @@ subroutine sw_sum(comm, x, result, axes, keepdims, stat)
   call reduce_with(shardwise_sum, "sw_sum", comm, x, result, axes, keepdims, stat)
 end subroutine
 
+!> Collective. Like sw_sum, for the mean.
 subroutine sw_mean(comm, x, result, axes, keepdims, stat)
   type(sw_comm), intent(in) :: comm
   type(sw_array), intent(in) :: x
@@ -49,6 +50,7 @@ subroutine sw_mean(comm, x, result, axes, keepdims, stat)
   call reduce_with(shardwise_mean, "sw_mean", comm, x, result, axes, keepdims, stat)
 end subroutine
 
+!> Collective. Like sw_sum, for the minimum.
 subroutine sw_min(comm, x, result, axes, keepdims, stat)
   type(sw_comm), intent(in) :: comm
   type(sw_array), intent(in) :: x
@@ -59,6 +61,7 @@ subroutine sw_min(comm, x, result, axes, keepdims, stat)
   call reduce_with(shardwise_min, "sw_min", comm, x, result, axes, keepdims, stat)
 end subroutine
 
+!> Collective. Like sw_sum, for the maximum.
 subroutine sw_max(comm, x, result, axes, keepdims, stat)
   type(sw_comm), intent(in) :: comm
   type(sw_array), intent(in) :: x
@@ -69,6 +72,7 @@ subroutine sw_max(comm, x, result, axes, keepdims, stat)
   call reduce_with(shardwise_max, "sw_max", comm, x, result, axes, keepdims, stat)
 end subroutine
 
+!> Collective. Like sw_sum, for the variance. The divisor is the count less `ddof`.
 subroutine sw_var(comm, x, result, axes, keepdims, ddof, stat)
   type(sw_comm), intent(in) :: comm
   type(sw_array), intent(in) :: x
@@ -79,6 +83,7 @@ subroutine sw_var(comm, x, result, axes, keepdims, ddof, stat)
   call reduce_with(shardwise_var, "sw_var", comm, x, result, axes, keepdims, stat, ddof)
 end subroutine
 
+!> Collective. Like sw_sum, for the standard deviation. The divisor is the count less `ddof`.
 subroutine sw_stddev(comm, x, result, axes, keepdims, ddof, stat)
   type(sw_comm), intent(in) :: comm
   type(sw_array), intent(in) :: x

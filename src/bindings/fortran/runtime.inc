@@ -39,7 +39,7 @@ type(init_options) function init_choices(device, gpu, threads, timeout) result(o
   if (present(timeout)) options%timeout = timeout
 end function
 
-!> Local. Frees every sw_comm.
+!> Local. Tells the others that this rank has left, and frees every sw_comm.
 subroutine sw_finalize(stat)
   integer, intent(out), optional :: stat
   call finish(shardwise_finalize(), stat)
@@ -93,14 +93,14 @@ subroutine comm_create_mpi_f08(ranks, comm, stat)
   call comm_create_mpi(ranks%MPI_VAL, comm, stat)
 end subroutine
 
-!> Collective.
+!> Collective. Frees a communicator that sw_comm_create has made.
 subroutine free_comm(comm, stat)
   type(sw_comm), intent(inout) :: comm
   integer, intent(out), optional :: stat
   call finish(shardwise_comm_free(comm%handle), stat)
 end subroutine
 
-!> Local.
+!> Local. Gives this rank's number, the number of ranks, and this rank's number on its host.
 subroutine inquire_comm(comm, rank, size, local_rank, stat)
   type(sw_comm), intent(in) :: comm
   integer, intent(out), optional :: rank, size, local_rank, stat
@@ -146,7 +146,7 @@ subroutine sw_stop_requested(stop, requested, stat)
   requested = answer /= 0
 end subroutine
 
-!> Local.
+!> Local. Puts the earlier signal handlers back.
 subroutine free_stop(stop, stat)
   type(sw_stop), intent(inout) :: stop
   integer, intent(out), optional :: stat

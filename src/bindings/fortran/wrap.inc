@@ -1,6 +1,4 @@
-! Local. sw_wrap(x, array) makes `array` stand for the memory of `x`, with no copy. `x` is a scalar,
-! an array of rank up to 7, or a section without vector subscripts. It must have the TARGET
-! attribute, and stay where it is while `array` is in use.
+! The procedures of sw_wrap.
 !
 ! These are bind(c) for the sake of sections such as cells%density, of which gfortran otherwise
 ! passes a temporary copy. Complex arrays come through descriptor.c.
