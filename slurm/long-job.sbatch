@@ -9,6 +9,8 @@
 #SBATCH --nodes=2 --ntasks-per-node=4 --gres=gpu:4 --cpus-per-task=4
 #SBATCH --time=04:00:00
 # The warning comes 300 s before the limit, which must be enough for a step and a checkpoint.
+# Keep the B. Without it this script never hears of the signal, and under mpirun the signal misses
+# the first node and reaches the others twice.
 #SBATCH --signal=B:USR1@300
 #SBATCH --requeue --open-mode=append
 #SBATCH --output=%j.out --error=%j.err

@@ -2,7 +2,7 @@
 
 A block of C++, C or Fortran is either whole lines of a source that the tests build and run, or a
 whole program, which is built and run here. In a block of sh, each command that starts `shardwise`
-or an example is run on the sample files below.
+or an example is run on the sample files below. The tutorial is followed from top to bottom.
 """
 
 import os
@@ -21,6 +21,9 @@ import xarray
 from launch import BIN, LAUNCHER, ROOT, read, run, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.md"
+OTHER_PAGES = [page for page in PAGES if page != TUTORIAL]
+PACKAGE = BIN.parent / "python"
 SUFFIXES = {"cpp": ".cpp", "c": ".c", "fortran": ".f90"}
 COMPILERS = {
     "cpp": [os.environ.get("SHARDWISE_TEST_MPICXX", "mpicxx"), "-std=c++20"],
@@ -38,15 +41,16 @@ class Block:
     place: str
     language: str
     text: str
+    before: str = ""
 
 
-def blocks(*languages):
-    for page in PAGES:
+def blocks(*languages, pages=PAGES):
+    for page in pages:
         text = page.read_text()
         for match in re.finditer(r"^( *)```(\w*)\n(.*?)^\1```", text, re.MULTILINE | re.DOTALL):
             if match[2] in languages:
                 line = text.count("\n", 0, match.start()) + 1
-                yield Block(f"{page.name}:{line}", match[2], match[3])
+                yield Block(f"{page.name}:{line}", match[2], match[3], text[: match.start()])
 
 
 def each(found):
@@ -99,6 +103,8 @@ def test_code_is_cut_from_a_tested_source_or_is_a_program_that_runs(block):
         return
     whole = re.search(r"^(int main\(|program )", block.text, re.MULTILINE)
     assert whole, "no tested source has these lines; tests/docs/excerpts.cpp is the place for them"
+    if block.language == "fortran" and not (BIN / "solver").exists():
+        pytest.skip("the Fortran module was not built")
     source = Path("program" + SUFFIXES[block.language])
     source.write_text(block.text)
     library = BIN.parent / "lib"
@@ -145,7 +151,7 @@ def commands(block):
         pending = ""
 
 
-@each(block for block in blocks("sh") if any(commands(block)))
+@each(block for block in blocks("sh", pages=OTHER_PAGES) if any(commands(block)))
 def test_commands_run(block):
     launchers = f"""
         mpirun() {{ command {LAUNCHER} "${{@:2}}"; }}
@@ -163,15 +169,77 @@ def test_commands_run(block):
         assert done.returncode in statuses, line + done.stdout + done.stderr
 
 
+needs_package = pytest.mark.skipif(not PACKAGE.exists(), reason="the Python package was not built")
+
+
+def plain(text):
+    """Without the last digits of floats, which differ between processors."""
+    return re.sub(r"(\.\d{9})\d+", r"\1", text)
+
+
+@needs_package
+def test_the_tutorial_prints_what_it_shows(tmp_path):
+    """Its Slurm job is submitted by tests/slurm."""
+    repository = tmp_path / "repository"
+    python = repository / ".venv/bin/python3"
+    python.parent.mkdir(parents=True)
+    python.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+    python.chmod(0o755)
+    (repository / "build").symlink_to(BIN.parent)
+    for name in ("apps", "include", "slurm"):
+        (repository / name).symlink_to(ROOT / name)
+
+    script = f"""
+        set -e
+        mpirun() {{ command {LAUNCHER} "${{@:2}}"; }}
+        mpicxx() {{ command {COMPILERS["cpp"][0]} "$@" $SHARDWISE_TEST_FLAGS; }}
+        sbatch() {{ :; }}
+    """
+    shown = []
+    for block in blocks("sh", "python", "text", pages=[TUTORIAL]):
+        if block.language == "python":
+            name = re.search(r"as `(\S+)`:\s+$", block.before)[1]
+            script += f"printf %s {shlex.quote(block.text)} > {name}\n"
+        elif block.language == "sh":
+            must_fail = "# fails" in block.text
+            script += f"if {block.text}then exit 1; fi\n" if must_fail else block.text
+            script += "echo END OF BLOCK\n"
+            shown.append([])
+        else:
+            shown[-1] += plain(block.text).splitlines()
+    done = subprocess.run(
+        ["bash", "-c", "exec 2>&1" + script],
+        cwd=repository,
+        env=os.environ | {"HOME": str(tmp_path)},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stdout
+    for lines, printed in zip(shown, plain(done.stdout).split("END OF BLOCK")[:-1], strict=True):
+        assert [line for line in lines if line not in printed] == [], printed
+
+
+@needs_package
+def test_the_uneven_job_names_its_late_rank_and_shows_it_in_the_profile():
+    settings = {"PYTHONPATH": str(PACKAGE), "SHARDWISE_PROFILE": "1", "SHARDWISE_WARN_AFTER": "0.2"}
+    example = ROOT / "apps/examples/python/uneven.py"
+    printed = run(example, program=sys.executable, ranks=3, **settings).stderr
+    assert re.search(r"rank 1 \(host \S+\) is late; .* in sum", printed)
+    rows = {line.split()[0]: line.split() for line in printed.splitlines() if line}
+    assert float(rows["prepare"][5]) >= 1.5
+    assert float(rows["sum"][6]) > float(rows["sum"][2]) / 2
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_names_in_the_text_are_declared_and_links_lead_somewhere(page):
     text = page.read_text()
     headers = "".join(path.read_text() for path in (ROOT / "include/shardwise").iterdir())
     declared = set(re.findall(r"\w+", re.sub(r"//.*", "", headers)))
     ours = re.findall(r"\bsw::([\w:]+)", text)
-    if page.name == "porting.md":
-        # The second column is ours, methods and options too.
-        cells = re.findall(r"^\|[^|\n]*\|([^|\n]*)\|", text, re.MULTILINE)
+    # In a table of equivalents the second column is ours, methods and options too.
+    for table in re.findall(r"^\| (?:mpi4py|h5py|JAX|PyCUDA) \|.*\n((?:\|.*\n)+)", text, re.M):
+        cells = re.findall(r"^\|[^|\n]*\|([^|\n]*)\|", table, re.MULTILINE)
         ours += re.findall(r"\.(\w+)(?:\(| =)", " ".join(cells))
     assert set(re.findall(r"\w+", " ".join(ours))) - declared == set()
 

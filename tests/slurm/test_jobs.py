@@ -50,6 +50,21 @@ def test_the_job_that_a_script_comes_with_writes_one_file(cluster, script, optio
         np.testing.assert_allclose(file["z"], (x - x.mean(0)) / x.std(0), atol=1e-13)
 
 
+def test_the_tutorials_job(cluster):
+    package = BIN.parent / "python"
+    if not package.exists():
+        pytest.skip("the Python package has not been built")
+    x = np.arange(40.0).reshape(10, 4)
+    with h5py.File("in.h5", "w") as file:
+        file["x"] = x
+    shutil.copy(ROOT / "apps/examples/python/standardise.py", ".")
+    shutil.copy(ROOT / "slurm/cpu.sbatch", ".")
+    line = re.search(r"^sbatch .*", (ROOT / "docs/tutorial.md").read_text(), re.MULTILINE)[0]
+    path = f"{Path(sys.executable).parent}:/usr/bin:/bin"
+    number = cluster.call(*line.split(), PYTHONPATH=str(package), PATH=path).split()[-1]
+    assert float(Job(cluster, number).output()) == pytest.approx(((x - x.mean(0)) / x.std(0)).max())
+
+
 @pytest.mark.parametrize("script", ["cpu", "mpirun"])
 def test_the_ranks_of_both_nodes_are_one_world(cluster, script):
     # The CPU script must not look for a GPU, whatever it inherits.
