@@ -13,16 +13,20 @@ def test_the_readme_shows_the_tested_example():
     assert block[1] == (ROOT / "apps/examples/standardise.cpp").read_text()
 
 
-def test_the_manual_names_every_subcommand_option_and_function():
-    manual = (ROOT / "docs/command.md").read_text()
-    named = set(re.findall(r"[\w-]+", " ".join(re.findall(r"`([^`\n]+)`", manual))))
+def test_the_manual_names_every_subcommand():
+    named = set(re.findall(r"`(?:shardwise )?(\w+)`", (ROOT / "docs/command.md").read_text()))
     subcommands = re.findall(r"^  (\w+)  ", run("--help").stdout, re.MULTILINE)
     assert "eval" in subcommands
     assert set(subcommands) - named == set()
-    for subcommand in ("eval", "ls", "stats", "diff", "copy", "merge", "bench"):
-        assert set(re.findall(r"--[a-z-]+", run(subcommand, "--help").stdout)) - named == set()
+
+
+def test_the_man_page_names_every_function():
+    """Its options are generated, and tests/package/test_installed.py checks them."""
+    page = (ROOT / "apps/shardwise/manual/shardwise.1.in").read_text()
+    bold = " ".join(re.findall(r"\\fB(.*?)\\fR", page.split(".SS Functions")[1].split(".SS")[0]))
     functions = run("eval", "--help").stdout.split("NumPy's meanings:")[1].split()
-    assert {name for name in set(functions) - named if f"`{name}`" not in manual} == set()
+    assert "sum" in functions
+    assert set(functions) - set(re.findall(r"[\w.]+", bold)) == set()
 
 
 def test_the_structure_check_finds_each_kind_of_fault():

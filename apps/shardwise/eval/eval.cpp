@@ -139,6 +139,8 @@ std::string eval_help() {
   std::string help =
       "  mpirun -np 4 shardwise eval 'z = (x - mean(x, 0)) / std(x, 0)' x=in.h5:/x -o out.h5\n"
       "  shardwise eval 'peak = abs(v).max(axis=1)' 'v=vis.h5:/v[:, 300:1100]' --split v=1\n\n"
+      "Expressions are Python's. Without -o, the results are printed. Large inputs are\n"
+      "streamed within the budget SHARDWISE_MEMORY. 'man shardwise' has the language.\n\n"
       "Functions, with NumPy's meanings:";
   std::size_t column = 80;
   for (const auto& [name, function] : builtin_functions()) {

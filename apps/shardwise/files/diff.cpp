@@ -93,6 +93,7 @@ class Diff final : public FileCommand {
     options_.declare_block(arguments);
     options_.declare_join_axis(arguments);
     arguments.examples(
+        "  shardwise diff new.h5:/u old.h5:/u --rtol 1e-6\n\n"
         "Values agree when |a - b| <= atol + rtol * |b|, or both are missing or NaN. The exit\n"
         "status is 0 if all agree, and 1 if some or the shapes differ.");
   }

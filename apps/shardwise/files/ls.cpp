@@ -111,6 +111,7 @@ class Ls final : public FileCommand {
                          "A file, a Zarr store or a pattern in quotes; or FILE:/group",
                          Arguments::Need::required);
     options_.declare_join_axis(arguments);
+    arguments.examples("  shardwise ls run.h5\n  shardwise ls 'tas_*.nc'");
   }
 
   Status run(const Session& session) override {

@@ -151,6 +151,7 @@ class Stats final : public FileCommand {
     options_.declare(arguments);
     options_.declare_block(arguments);
     options_.declare_join_axis(arguments);
+    arguments.examples("  shardwise stats 'vis.h5:/v[:, 300:1100]' --bins 10");
   }
 
   Status run(const Session& session) override {

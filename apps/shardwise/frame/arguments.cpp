@@ -111,7 +111,8 @@ Command* parse_command_line(const std::vector<Subcommand>& subcommands, int argc
   CLI::App app("NumPy-style arrays, split over MPI ranks and GPUs.", "shardwise");
   app.footer(
       "Run it alone or under mpirun or srun. Exit status: 0 done, 1 a difference or a\n"
-      "problem was found, 2 an error.");
+      "problem was found, 2 an error.\n\n"
+      "--help after a subcommand lists its options, and 'man shardwise' has the rules in full.");
   app.set_version_flag("--version", "shardwise " SHARDWISE_COMMAND_VERSION);
   app.require_subcommand(0, 1);
   std::string names;

@@ -1,4 +1,4 @@
-// The file that `train` writes. docs/command.md gives its layout.
+// The file that `train` writes. docs/contributing/stored-layouts.md gives its layout.
 #pragma once
 
 #include <shardwise/file.hpp>

@@ -1,4 +1,5 @@
-// What may be assumed of the file system that holds a path. docs/storage.md gives the sources.
+// What may be assumed of the file system that holds a path.
+// docs/contributing/stored-layouts.md gives the sources.
 #pragma once
 
 #include <filesystem>
