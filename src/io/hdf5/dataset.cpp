@@ -74,8 +74,7 @@ Dataset::Dataset(const Session& session, const std::string& name, Id object)
   Id space;  // A virtual dataset's extents may depend on its sources.
   skipping_no_file([&] { space = Id(H5Dget_space(id_)); });
   info_.shape = core::to_shape(extents_of(space));
-  std::vector<hsize_t> limits(info_.shape.size());
-  checked(H5Sget_simple_extent_dims(space, nullptr, limits.data()));
+  const std::vector<hsize_t> limits = limits_of(space);
   for (int axis = 0; axis < std::ssize(limits); ++axis) {
     if (limits[axis] == H5S_UNLIMITED) info_.unlimited_axes.push_back(axis);
   }

@@ -37,13 +37,6 @@ Id dataset_creation(const Target& target, bool grows, bool is_netcdf) {
   return creation;
 }
 
-std::vector<hsize_t> limits_of(hid_t dataset) {
-  const Id space(H5Dget_space(dataset));
-  std::vector<hsize_t> limits(checked(H5Sget_simple_extent_ndims(space)));
-  checked(H5Sget_simple_extent_dims(space, nullptr, limits.data()));
-  return limits;
-}
-
 /// Whether encode_chunks() gives what HDF5 would store.
 bool is_plainly_stored(const Dataset& dataset) {
   return dataset.type().is_native && dataset.codecs() && !has_unfiltered_edges(dataset.creation());
@@ -145,7 +138,8 @@ Target resizable_target(const Session& editor, const std::string& name, int axis
   }
   Target target{.name = name, .dtype = *info.dtype, .shape = core::to_dims(info.shape)};
   // A chunked dataset that h5py gave a finite maxshape can change within it.
-  const bool is_full = limits_of(dataset.id())[axis] == static_cast<hsize_t>(target.shape[axis]);
+  const hsize_t limit = limits_of(Id(H5Dget_space(dataset.id())))[axis];
+  const bool is_full = limit == static_cast<hsize_t>(target.shape[axis]);
   if (!info.chunks || (grows && is_full)) {
     throw FileError(
         fmt::format("axis {} of {} has a fixed length; {}", axis, editor.mention(name),
@@ -162,7 +156,7 @@ Target resizable_target(const Session& editor, const std::string& name, int axis
 void resize_dataset(const Session& editor, const std::string& name, const core::Dims& shape) {
   Id dataset = open_for_editing(editor, name);
   const std::vector<hsize_t> sizes = to_sizes(shape);
-  const std::vector<hsize_t> limits = limits_of(dataset);
+  const std::vector<hsize_t> limits = limits_of(Id(H5Dget_space(dataset)));
   for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
     if (sizes[axis] <= limits[axis]) continue;
     throw FileError(fmt::format("axis {} of {} can grow to {}, not to {}", axis,

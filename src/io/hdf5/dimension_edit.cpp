@@ -28,8 +28,6 @@ void mark_as_scale(hid_t scale, const std::string& name, bool is_variable) {
 
 }  // namespace
 
-core::Dims shape_of_dataset(hid_t dataset) { return extents_of(Id(H5Dget_space(dataset))); }
-
 Id DimensionEdit::dataset(const std::string& name) const {
   Id object = open_hard_link(editor_.id(), name);
   return object.is_open() && H5Iget_type(object) == H5I_DATASET ? std::move(object) : Id();

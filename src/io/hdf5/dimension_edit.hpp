@@ -56,6 +56,4 @@ class DimensionEdit {
   NetcdfState& state_;
 };
 
-core::Dims shape_of_dataset(hid_t dataset);
-
 }  // namespace shardwise::io

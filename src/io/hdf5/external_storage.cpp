@@ -33,17 +33,14 @@ std::vector<ExternalFile> external_files_of(hid_t dataset) {
   const Id creation(H5Dget_create_plist(dataset));
   const int count = checked(H5Pget_external_count(creation));
   if (count == 0) return {};
-  const std::filesystem::path holder =
-      fetch_text([&](char* text, std::size_t size) { return H5Fget_name(dataset, text, size); });
-  const std::filesystem::path folder = without_links(holder).parent_path();
+  const std::filesystem::path folder = without_links(file_name_of(dataset)).parent_path();
   // HDF5 has worked this out from HDF5_EXTFILE_PREFIX.
   const Id access(H5Dget_access_plist(dataset));
   const std::filesystem::path prefix = fetch_text(
       [&](char* text, std::size_t size) { return H5Pget_efile_prefix(access, text, size); });
 
   std::vector<ExternalFile> files;
-  hsize_t rest =
-      core::volume(extents_of(Id(H5Dget_space(dataset)))) * H5Tget_size(Id(H5Dget_type(dataset)));
+  hsize_t rest = core::volume(shape_of_dataset(dataset)) * H5Tget_size(Id(H5Dget_type(dataset)));
   for (int i = 0; i < count && rest > 0; ++i) {
     std::array<char, PATH_MAX + 1> name{};  // The system opens none that is longer.
     off_t offset = 0;

@@ -126,9 +126,7 @@ void lend_filters() {
 std::int64_t chunk_bytes_in_memory(hid_t dataset) {
   const Id creation(H5Dget_create_plist(dataset));
   if (H5Pget_layout(creation) != H5D_CHUNKED || H5Pget_nfilters(creation) <= 0) return 0;
-  std::array<hsize_t, H5S_MAX_RANK> extents{};
-  const int axes = checked(H5Pget_chunk(creation, extents.size(), extents.data()));
-  return core::volume({extents.begin(), extents.begin() + axes}) *
+  return core::volume(chunk_extents_of(creation)) *
          static_cast<std::int64_t>(H5Tget_size(Id(H5Dget_type(dataset))));
 }
 

@@ -58,10 +58,33 @@ core::Dims extents_of(hid_t space) {
   return extents;
 }
 
+core::Dims shape_of_dataset(hid_t dataset) { return extents_of(Id(H5Dget_space(dataset))); }
+
+std::vector<hsize_t> limits_of(hid_t space) {
+  std::vector<hsize_t> limits(checked(H5Sget_simple_extent_ndims(space)));
+  checked(H5Sget_simple_extent_dims(space, nullptr, limits.data()));
+  return limits;
+}
+
 bool is_unlimited(hid_t dataset, int axis) {
-  std::array<hsize_t, H5S_MAX_RANK> limits{};
-  checked(H5Sget_simple_extent_dims(Id(H5Dget_space(dataset)), nullptr, limits.data()));
-  return limits.at(axis) == H5S_UNLIMITED;
+  const std::vector<hsize_t> limits = limits_of(Id(H5Dget_space(dataset)));
+  return axis < std::ssize(limits) && limits[axis] == H5S_UNLIMITED;
+}
+
+core::Dims chunk_extents_of(hid_t creation) {
+  std::array<hsize_t, H5S_MAX_RANK> extents{};
+  const int axes = checked(H5Pget_chunk(creation, extents.size(), extents.data()));
+  return {extents.begin(), extents.begin() + axes};
+}
+
+std::string file_name_of(hid_t object) {
+  return fetch_text([&](char* text, std::size_t size) { return H5Fget_name(object, text, size); });
+}
+
+bool has_user_block(hid_t object) {
+  hsize_t bytes = 0;
+  checked(H5Pget_userblock(Id(H5Fget_create_plist(Id(H5Iget_file_id(object)))), &bytes));
+  return bytes > 0;
 }
 
 }  // namespace shardwise::io

@@ -78,7 +78,16 @@ Id make_space(const core::Dims& extents);
 /// Throws FileError if they are more than an array can have.
 core::Dims extents_of(hid_t space);
 
+core::Dims shape_of_dataset(hid_t dataset);
+/// The most that each axis may grow to, or H5S_UNLIMITED.
+std::vector<hsize_t> limits_of(hid_t space);
 bool is_unlimited(hid_t dataset, int axis);
+/// From the creation properties of a chunked dataset.
+core::Dims chunk_extents_of(hid_t creation);
+
+/// These two are about the file that holds the object.
+std::string file_name_of(hid_t object);
+bool has_user_block(hid_t object);
 
 /// Tells open objects apart, whatever names they were reached by.
 struct Identity {

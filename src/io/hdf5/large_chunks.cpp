@@ -167,10 +167,8 @@ std::unique_ptr<LargeChunks> LargeChunks::of(hid_t dataset, const EntryInfo& inf
   const bool unfiltered_edges = has_unfiltered_edges(Id(H5Dget_create_plist(dataset)));
   // Releases of HDF5 disagree on a chunk's address after a user block, and some mix the chunks up
   // where one axis but the first is unlimited.
-  hsize_t user_block = 0;
-  checked(H5Pget_userblock(Id(H5Fget_create_plist(Id(H5Iget_file_id(dataset)))), &user_block));
   const bool is_turned = info.unlimited_axes.size() == 1 && info.unlimited_axes[0] != 0;
-  if (filters.size() != 1 || filters[0] != "gzip" || unfiltered_edges || user_block != 0 ||
+  if (filters.size() != 1 || filters[0] != "gzip" || unfiltered_edges || has_user_block(dataset) ||
       is_turned) {
     return nullptr;
   }

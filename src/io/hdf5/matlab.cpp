@@ -10,11 +10,7 @@
 namespace shardwise::io {
 
 // The header lies in HDF5's user block. Files of other programs seldom have one.
-bool is_in_matlab_file(hid_t object) {
-  hsize_t header_bytes = 0;
-  checked(H5Pget_userblock(Id(H5Fget_create_plist(Id(H5Iget_file_id(object)))), &header_bytes));
-  return header_bytes > 0;
-}
+bool is_in_matlab_file(hid_t object) { return has_user_block(object); }
 
 bool is_matlab_variable(hid_t object) {
   return has_attribute(object, "MATLAB_class") && is_in_matlab_file(object);

@@ -38,7 +38,7 @@ bool is_made_by_netcdf(hid_t dataset) {
   // A scalar has no dimensions to be known by.
   const std::optional<DType> dtype = classify(Id(H5Dget_type(dataset))).dtype;
   long double value = 0;
-  return dtype && default_fill(*dtype) && extents_of(Id(H5Dget_space(dataset))).empty() &&
+  return dtype && default_fill(*dtype) && shape_of_dataset(dataset).empty() &&
          H5Pget_fill_value(creation, H5T_NATIVE_LDOUBLE, &value) >= 0 &&
          value == default_fill(*dtype);
 }

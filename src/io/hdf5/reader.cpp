@@ -139,7 +139,7 @@ const Dimensions& Hdf5Reader::dimensions_in_file_of(hid_t object) {
 
 std::vector<std::string> Hdf5Reader::dimension_names(hid_t dataset) {
   std::vector<std::string> names;
-  if (!own_session_ || (!is_scale(dataset) && scales_of(dataset).empty())) return names;
+  if (!own_session_ || !has_dimensions(dataset)) return names;
   for (const Dimension* dimension : dimensions_in_file_of(dataset).of(dataset)) {
     names.push_back(dimension != nullptr ? base_name(dimension->name) : "");
   }

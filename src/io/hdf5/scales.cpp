@@ -120,7 +120,7 @@ Dimensions::Dimensions(hid_t any_object) {
     if (!scale) return;
     const Address address = address_of(dataset);
     Dimension& dimension = all_[address] = {name};
-    const core::Dims shape = extents_of(Id(H5Dget_space(dataset)));
+    const core::Dims shape = shape_of_dataset(dataset);
     if (!shape.empty() && !is_unlimited(dataset, 0)) dimension.length = shape[0];
     const std::vector<int> id = integers_at(dataset, dimension_id_key);
     if (!id.empty()) by_id_[dimension.id.emplace(id[0])] = address;
@@ -128,7 +128,7 @@ Dimensions::Dimensions(hid_t any_object) {
   for (const std::string& name : users) {
     const Id dataset(H5Oopen(any_object, name.c_str(), H5P_DEFAULT));
     if (is_bare_dimension(dataset)) continue;
-    const core::Dims shape = extents_of(Id(H5Dget_space(dataset)));
+    const core::Dims shape = shape_of_dataset(dataset);
     const ScaleLists lists = addresses_of(dataset);
     for (int axis = 0; axis < std::ssize(lists); ++axis) {
       for (const Address address : lists[axis]) {
@@ -145,7 +145,7 @@ Dimensions::Dimensions(hid_t any_object) {
 
 // A scale cannot have scales, so netCDF gives the axes of one that has several by their numbers.
 ScaleLists Dimensions::addresses_of(hid_t dataset) const {
-  const std::size_t axes = extents_of(Id(H5Dget_space(dataset))).size();
+  const std::size_t axes = shape_of_dataset(dataset).size();
   const bool scale = is_scale(dataset);
   ScaleLists lists = scale ? ScaleLists() : scales_of(dataset);
   if (scale && axes == 1) lists.emplace_back(1, address_of(dataset));

@@ -22,6 +22,9 @@ bool is_scale(hid_t dataset);
 using ScaleLists = std::vector<std::vector<Address>>;
 /// Empty if the dataset has no such lists.
 ScaleLists scales_of(hid_t dataset);
+inline bool has_dimensions(hid_t dataset) {
+  return is_scale(dataset) || !scales_of(dataset).empty();
+}
 /// With none at all, the list is removed.
 void set_scales(hid_t dataset, const ScaleLists& scales);
 

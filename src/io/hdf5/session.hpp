@@ -25,7 +25,6 @@ class Session {
   ~Session();
 
   hid_t id() const { return file_; }
-  const std::filesystem::path& path() const { return path_; }
   const std::string& label() const { return medium_.overlay.file().label(); }
   const Descriptor& file() const { return medium_.overlay.file(); }
   Overlay& overlay() { return medium_.overlay; }

@@ -14,8 +14,6 @@
 namespace shardwise::io {
 namespace {
 
-bool has_dimensions(hid_t dataset) { return is_scale(dataset) || !scales_of(dataset).empty(); }
-
 [[noreturn]] void throw_bookkeeping(const Session& editor, const std::string& name) {
   throw FileError(fmt::format(
       "{} is part of netCDF's bookkeeping, such as a dimension or a type, which its variables need",

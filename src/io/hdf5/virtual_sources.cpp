@@ -51,8 +51,7 @@ std::vector<std::filesystem::path> source_candidates(std::filesystem::path name,
 
 Id open_source_file(hid_t dataset, const std::string& name) {
   if (name == ".") return Id(H5Iget_file_id(dataset));
-  const std::filesystem::path own =
-      fetch_text([&](char* text, std::size_t size) { return H5Fget_name(dataset, text, size); });
+  const std::filesystem::path own = file_name_of(dataset);
   const Id access = driver_access();
   for (const auto& path : source_candidates(name, own.parent_path())) {
     if (const hid_t file = H5Fopen(path.c_str(), H5F_ACC_RDONLY, access); file >= 0)
@@ -124,10 +123,7 @@ std::string why_sources_fail_below(hid_t dataset, SourceStorage& storage, int de
   const Id creation(H5Dget_create_plist(dataset));
   if (H5Pget_layout(creation) != H5D_VIRTUAL) {
     if (H5Pget_layout(creation) != H5D_CHUNKED) return {};
-    std::array<hsize_t, H5S_MAX_RANK> sizes{};
-    core::Dims chunk;
-    const int ndim = checked(H5Pget_chunk(creation, sizes.size(), sizes.data()));
-    for (int axis = 0; axis < ndim; ++axis) chunk.push_back(static_cast<std::int64_t>(sizes[axis]));
+    const core::Dims chunk = chunk_extents_of(creation);
     core::Dims& smallest = storage.smallest_chunk;
     if (smallest.empty() || core::volume(chunk) < core::volume(smallest)) smallest = chunk;
     storage.most_chunk_bytes = std::max(storage.most_chunk_bytes, most_chunk_bytes(dataset));
@@ -158,7 +154,7 @@ std::string why_sources_fail_below(hid_t dataset, SourceStorage& storage, int de
       if (std::string why = why_sources_fail_below(source, storage, depth + 1); !why.empty()) {
         return why;
       }
-      const core::Dims extents = extents_of(Id(H5Dget_space(source)));
+      const core::Dims extents = shape_of_dataset(source);
       for (const std::size_t mapping : mappings) {
         if (fills_mapping(extents, creation, mapping)) continue;
         return fmt::format(
