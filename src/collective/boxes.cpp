@@ -5,8 +5,6 @@
 
 namespace shardwise::collective {
 
-namespace {
-
 void add_boxes(Exchange& exchange, const comm::Group& group, const graph::NodePtr& source,
                BoxOfRank held, const graph::NodePtr& target, BoxOfRank wanted) {
   const core::Box own = held(group.rank());
@@ -26,8 +24,6 @@ void add_boxes(Exchange& exchange, const comm::Group& group, const graph::NodePt
     }
   }
 }
-
-}  // namespace
 
 graph::NodePtr move_boxes(comm::Group& group, const comm::Call& call,
                           core::FunctionRef<graph::NodePtr()> piece, BoxOfRank held,

@@ -9,8 +9,15 @@
 
 namespace shardwise::collective {
 
+class Exchange;
+
 /// A rank's box. It must give the same answers on every rank, if the ranks' calls agree.
 using BoxOfRank = core::FunctionRef<core::Box(int rank)>;
+
+/// Local. Adds the messages that fill `target`, this rank's box of `wanted`, from the ranks' boxes
+/// of `held`, of which `source` is this rank's.
+void add_boxes(Exchange& exchange, const comm::Group& group, const graph::NodePtr& source,
+               BoxOfRank held, const graph::NodePtr& target, BoxOfRank wanted);
 
 /// Collective. Rank r holds box `held(r)` of one global array, and gets a new C-order array of box
 /// `wanted(r)` on the same device. Held boxes are disjoint and cover what is wanted; wanted boxes

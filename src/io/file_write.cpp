@@ -206,6 +206,12 @@ void edit_and_store(io::OpenFile& file, io::Steps& steps, io::Steps::Work check,
   if (streamed) io::store_streamed(file, steps, target, streamed, offset);
 }
 
+void require_dtype(const io::OpenFile& file, const std::string& name, DType held, DType given) {
+  if (held == given) return;
+  throw ArgumentError(fmt::format("{} holds {} but the array is {}; cast it with astype",
+                                  file.mention(name), dtype_name(held), dtype_name(given)));
+}
+
 void require_appendable(const io::OpenFile& file, const std::string& name, const io::Target& target,
                         const arrays::Handle& x, int axis) {
   core::Dims expected = target.shape;
@@ -215,11 +221,7 @@ void require_appendable(const io::OpenFile& file, const std::string& name, const
                                     file.mention(name), core::to_text(target.shape),
                                     core::to_text(x.shape), axis));
   }
-  if (target.dtype != x.node->dtype) {
-    throw ArgumentError(fmt::format("{} holds {} but the array is {}; cast it with astype",
-                                    file.mention(name), dtype_name(target.dtype),
-                                    dtype_name(x.node->dtype)));
-  }
+  require_dtype(file, name, target.dtype, x.node->dtype);
 }
 
 }  // namespace
@@ -417,11 +419,7 @@ void File::write_region(std::string_view name, const Array& x,
     }
     declared = &found->second;
     handle = &whole_array(*impl_, steps, source, options.root);
-    if (handle->node->dtype != declared->target.dtype) {
-      throw ArgumentError(fmt::format("{} holds {} but the array is {}; cast it with astype",
-                                      impl_->mention(full), dtype_name(declared->target.dtype),
-                                      dtype_name(handle->node->dtype)));
-    }
+    require_dtype(*impl_, full, declared->target.dtype, handle->node->dtype);
     region = io::box_within(declared->target.shape, offset, handle->shape);
     steps.call().with("offset", region.offset);
     if (const auto index = declared->written.overlap(region)) {

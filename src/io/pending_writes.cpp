@@ -54,9 +54,8 @@ bool has_long_runs(const Steps& steps, const Target& target, const Pieces& piece
 
 /// A huge chunk that is stored as it is, within one file, is written in parts.
 bool needs_whole_chunks(const OpenFile& file, const Target& target) {
-  constexpr std::int64_t largest_held_chunk = 64 << 20;
   return !target.chunks.empty() &&
-         (target.chunk_bytes() <= largest_held_chunk || !target.codecs.empty() ||
+         (target.chunk_bytes() <= large_chunk_bytes || !target.codecs.empty() ||
           target.is_foreign || file.format().chunking == Chunking::into_files);
 }
 
@@ -124,14 +123,11 @@ class StreamedWrite final : public PendingWrite,
   bool exchanges() const override { return holds_back_; }
 
   void exchange() override {
-    if (!holds_back_) return;
-    Steps steps = file_.steps("File::write");
-    within_an_edit(file_, steps, [&] { tiles().flush(steps); });
+    if (holds_back_) flush();
   }
 
   void finish(const stream::Team& /*team*/) override {
-    Steps steps = file_.steps("File::write");
-    within_an_edit(file_, steps, [&] { tiles().flush(steps); });
+    flush();
     tiles_.reset();
   }
 
@@ -147,6 +143,11 @@ class StreamedWrite final : public PendingWrite,
   static constexpr std::int64_t most_waiting = 2;
 
   TileWriter& tiles() { return tiles_.value(); }
+
+  void flush() {
+    Steps steps = file_.steps("File::write");
+    within_an_edit(file_, steps, [&] { tiles().flush(steps); });
+  }
 
   OpenFile& file_;
   Target target_;

@@ -19,11 +19,9 @@ namespace {
 
 stream::FileReader::Layout layout_of(const StoredArray& array) {
   const EntryInfo& info = array.info();
-  core::Dims shape = core::to_dims(info.shape);
-  if (info.fortran_order) std::ranges::reverse(shape);
   const core::Dims chunks = array.grain();
   const bool is_virtual = info.storage == Storage::virtual_;
-  return {shape, array.stored_dtype(), chunks,
+  return {array.shape_in_file(), array.stored_dtype(), chunks,
           !chunks.empty() && (is_virtual || !info.filters.empty()), info.divisible_chunks};
 }
 

@@ -21,9 +21,7 @@ FolderTransaction::FolderTransaction(const Place& place, core::FunctionRef<void(
   if (::access(place.path.c_str(), F_OK) == 0) {
     check();
     // A rename would get round the folder's own permissions.
-    if (::faccessat(AT_FDCWD, place.path.c_str(), W_OK, AT_EACCESS) != 0) {
-      throw_system_error("write", place.label, errno);
-    }
+    if (!may_write(place.path)) throw_system_error("write", place.label, errno);
     old_ = Descriptor(place.path, O_RDONLY | O_DIRECTORY, place.label);
   }
   if (::mkdir(path_.c_str(), old_.is_open() ? 0700 : 0777) != 0) {

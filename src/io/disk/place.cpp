@@ -17,6 +17,10 @@ void revalidate(const std::filesystem::path& folder) {
   ::statx(AT_FDCWD, folder.c_str(), AT_STATX_FORCE_SYNC, STATX_MTIME | STATX_CTIME, &facts);
 }
 
+bool may_write(const std::filesystem::path& path) {
+  return ::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0;
+}
+
 Place Place::resolve(const std::filesystem::path& given) {
   if (given.empty()) throw ArgumentError("the path is empty");
   if (given.native().find('\0') != std::string::npos) {

@@ -11,6 +11,9 @@ namespace shardwise::io {
 /// Makes an NFS client forget the names in the folder, if another node has changed any.
 void revalidate(const std::filesystem::path& folder);
 
+/// Whether this process may, by its effective user and group. If not, errno says why.
+bool may_write(const std::filesystem::path& path);
+
 struct Place {
   /// Follows symbolic links, also one that leads to no file yet.
   static Place resolve(const std::filesystem::path& given);

@@ -31,10 +31,6 @@ void wait_for_surviving_ranks(const Place& place, const Descriptor& file) {
   }
 }
 
-bool may_write(const std::filesystem::path& path) {
-  return ::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0;
-}
-
 bool readers_ignore_locks() {
   const std::optional<std::string> value = core::environment("HDF5_USE_FILE_LOCKING");
   return value == "FALSE" || value == "0";

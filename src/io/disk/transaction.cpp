@@ -25,9 +25,7 @@ const Place& checked_target(const Place& place) {
   }
   require_regular(status.st_mode, place.label);
   // A rename would get round the file's own permissions.
-  if (::faccessat(AT_FDCWD, place.path.c_str(), W_OK, AT_EACCESS) != 0) {
-    throw_system_error("write", place.label, errno);
-  }
+  if (!may_write(place.path)) throw_system_error("write", place.label, errno);
   return place;
 }
 

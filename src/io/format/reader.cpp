@@ -11,6 +11,12 @@
 
 namespace shardwise::io {
 
+core::Dims StoredArray::shape_in_file() const {
+  core::Dims shape = core::to_dims(info_.shape);
+  if (info_.fortran_order) std::ranges::reverse(shape);
+  return shape;
+}
+
 core::Dims StoredArray::grain() const {
   core::Dims chunks = info_.chunks ? core::to_dims(*info_.chunks) : core::Dims();
   if (info_.fortran_order) std::ranges::reverse(chunks);

@@ -52,6 +52,8 @@ class StoredArray {
   /// Puts stored numbers into dense host memory. `slice` has positive steps and is not empty. Under
   /// `fortran_order` its axes are reversed, as they are in the file.
   virtual void read(const core::Slice& slice, std::byte* values) = 0;
+  /// With its axes as in read().
+  core::Dims shape_in_file() const;
   /// The boxes that are best read whole, with their axes as in read(). Empty if any box will do.
   virtual core::Dims grain() const;
   /// On the rank that reads for all: touches what each rank would otherwise read for itself.

@@ -10,6 +10,7 @@
 #include "io/hdf5/filters.hpp"
 #include "io/hdf5/names.hpp"
 #include "io/hdf5/netcdf.hpp"
+#include "io/transfer/slab_sizes.hpp"
 #include "io/transfer/tiling.hpp"
 
 namespace shardwise::io {

@@ -10,7 +10,9 @@
 #include <optional>
 
 #include "core/dtype.hpp"
+#include "core/tiling.hpp"
 #include "io/hdf5/filters.hpp"
+#include "io/transfer/slab_sizes.hpp"
 #include "io/transfer/strided_copy.hpp"
 
 namespace shardwise::io {
@@ -185,7 +187,7 @@ LargeChunks::LargeChunks(hid_t dataset, const EntryInfo& info, const Descriptor&
       is_shuffled_(info.filters.front() == "shuffle"),
       fill_(width_) {
   for (int axis = 1; axis < std::ssize(chunk_); ++axis) {
-    chunks_in_row_ *= (info.shape[axis] + chunk_[axis] - 1) / chunk_[axis];
+    chunks_in_row_ *= core::divide_up(info.shape[axis], chunk_[axis]);
   }
   const Id creation(H5Dget_create_plist(dataset));
   H5D_fill_time_t time{};

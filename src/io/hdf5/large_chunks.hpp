@@ -16,9 +16,6 @@
 
 namespace shardwise::io {
 
-/// From this size on, a chunk is read and written in parts where that can be done.
-inline constexpr std::int64_t large_chunk_bytes = 64 << 20;
-
 /// The first read of a chunk inflates it once, which checks it, and keeps the inflater's state at
 /// places along the way. Each read then starts from the nearest place.
 class LargeChunks {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/dtype.hpp"
+#include "core/tiling.hpp"
 #include "io/hdf5/attributes.hpp"
 #include "io/hdf5/field.hpp"
 #include "io/hdf5/matlab.hpp"
@@ -135,7 +136,7 @@ void Variable::read(const core::Slice& slice, std::byte* values) {
   for (int axis = 0; axis < std::ssize(held); ++axis) {
     core::Stride& stride = held[axis];
     const std::int64_t left = std::max<std::int64_t>(dataset_.info().shape[axis] - stride.start, 0);
-    stride.count = std::min(stride.count, (left + stride.step - 1) / stride.step);
+    stride.count = std::min(stride.count, core::divide_up(left, stride.step));
   }
   const core::Dims counts = counts_of(held);
   if (counts == counts_of(slice)) return dataset_.read(slice, values);

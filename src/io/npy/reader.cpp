@@ -15,11 +15,7 @@ class NpyFileArray final : public NpyArray {
 
   void read(const core::Slice& slice, std::byte* values) override { raw_.read(slice, values); }
 
-  void read_ahead() override {
-    core::Dims shape = core::to_dims(info_.shape);
-    if (info_.fortran_order) std::ranges::reverse(shape);
-    raw_.read_ahead(shape);
-  }
+  void read_ahead() override { raw_.read_ahead(shape_in_file()); }
 
  private:
   RawArray raw_;

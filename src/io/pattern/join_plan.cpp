@@ -48,9 +48,7 @@ bool are_packed_alike(const std::optional<Packing>& a, const std::optional<Packi
 bool hold_same_values(Reader& first, Reader& other, const std::string& name) {
   const std::array arrays = {first.open(name, {}), other.open(name, {})};
   if (arrays[0]->info().fortran_order != arrays[1]->info().fortran_order) return false;
-  core::Dims shape = core::to_dims(arrays[0]->info().shape);
-  if (arrays[0]->info().fortran_order) std::ranges::reverse(shape);
-  const Tiling tiles(core::whole_box(shape), 1 << 20);
+  const Tiling tiles(arrays[0]->shape_in_file(), 1 << 20);
   for (std::int64_t number = 0; number < tiles.count(); ++number) {
     const Array a = read_values(*arrays[0], slice_of(tiles[number]));
     const Array b = read_values(*arrays[1], slice_of(tiles[number]));

@@ -25,7 +25,7 @@ void apply_plan(EntryInfo& info, const JoinPlan& plan) {
   const int slowest = info.fortran_order ? static_cast<int>(shape.size()) - 1 : 0;
   if (!info.chunks && axis != slowest && core::volume(shape) > 0) {
     if (info.fortran_order) std::ranges::reverse(shape);
-    core::Dims chunks = Tiling(core::whole_box(shape), 1 << 17).step();
+    core::Dims chunks = Tiling(shape, 1 << 17).step();
     if (info.fortran_order) {
       std::ranges::reverse(shape);
       std::ranges::reverse(chunks);

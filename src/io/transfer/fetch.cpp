@@ -136,14 +136,8 @@ class Fetcher {
 
       collective::Exchange exchange(steps_.group(), result_->device);
       steps_.together([&] {
-        for (int rank = 0; rank < steps_.size(); ++rank) {
-          if (const core::Box part = core::intersect(tile, box_of(rank)); !is_empty(part)) {
-            exchange.send(rank, graph::slice(piece, core::relative_to(part, tile)));
-          }
-          if (const core::Box part = core::intersect(tile_of(rank), own_); !is_empty(part)) {
-            exchange.receive(rank, graph::slice(result_, core::relative_to(part, own_)));
-          }
-        }
+        collective::add_boxes(exchange, steps_.group(), piece, tile_of, result_,
+                              [&](int rank) { return box_of(rank); });
         exchange.reserve();
       });
       exchange.run();

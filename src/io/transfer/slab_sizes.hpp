@@ -20,6 +20,8 @@ inline constexpr std::int64_t usual_slab_bytes = 8 << 20;
 inline constexpr std::int64_t page_bytes = 4096;
 /// From this length on, ranks do better to use the file each by itself than to exchange values.
 inline constexpr std::int64_t long_run_bytes = 128 << 10;
+/// Above this size, a chunk is read and written in parts where that can be done.
+inline constexpr std::int64_t large_chunk_bytes = 64 << 20;
 
 inline std::int64_t slab_or(const std::optional<std::size_t>& chosen, std::int64_t otherwise) {
   return chosen ? static_cast<std::int64_t>(*chosen) : otherwise;

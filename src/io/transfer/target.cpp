@@ -48,7 +48,7 @@ core::Dims at_least_one(core::Dims shape) {
 }
 
 core::Dims chunks_of_size(DType dtype, const core::Dims& shape, std::int64_t bytes) {
-  return Tiling(core::whole_box(at_least_one(shape)), bytes / core::width_of(dtype)).step();
+  return Tiling(at_least_one(shape), bytes / core::width_of(dtype)).step();
 }
 
 core::Dims checked_chunks(DType dtype, const core::Dims& shape, const Shape& given,

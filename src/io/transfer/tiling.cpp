@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "io/transfer/strided_copy.hpp"
+
 namespace shardwise::io {
 namespace {
 
@@ -48,8 +50,7 @@ void for_each_run(const core::Dims& shape, const core::Box& box,
   const core::Dims strides = core::c_strides(shape);
   const std::int64_t length = run_length(shape, box);
   core::Dims index(run_axis(shape, box), 0);
-  std::int64_t first = 0;
-  for (std::size_t i = 0; i < shape.size(); ++i) first += box.offset[i] * strides[i];
+  std::int64_t first = offset_of(box.offset, strides);
   for (std::int64_t runs = core::volume(box.extent) / length; runs > 0; --runs) {
     visit(first, length);
     for (std::size_t axis = index.size(); axis-- > 0;) {
