@@ -27,8 +27,7 @@ constexpr const char* contents_remedy =
 
 /// All of a small array, or a grid over a large one.
 core::Slice sample_of(const graph::Node& x) {
-  core::Slice sample;
-  for (const std::int64_t extent : x.shape) sample.push_back({.count = extent});
+  core::Slice sample = core::slice_of(core::whole_box(x.shape));
   if (x.bytes() <= most_unsampled_bytes) return sample;
   for (std::int64_t size = x.size(); size > most_samples;) {
     core::Stride& longest = *std::ranges::max_element(sample, {}, &core::Stride::count);

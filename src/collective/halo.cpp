@@ -12,6 +12,7 @@
 #include "core/dtype.hpp"
 #include "core/hash.hpp"
 #include "core/text.hpp"
+#include "core/tiling.hpp"
 
 namespace shardwise::collective {
 namespace {
@@ -166,7 +167,7 @@ Halo::Buffers Halo::packed(const std::vector<HaloPlan>& plans, bool outgoing) {
         const std::int64_t bytes = core::volume(box.extent) * core::width_of(forms_[i].dtype);
         if (bytes == 0) continue;
         visit(i, peer, box, ends[peer]);
-        ends[peer] += (bytes + alignment - 1) / alignment * alignment;
+        ends[peer] += core::divide_up(bytes, alignment) * alignment;
       }
     }
     return ends;

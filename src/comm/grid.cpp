@@ -91,14 +91,6 @@ bool is_line_of(const Communicator& part, const Communicator& whole) {
          });
 }
 
-std::vector<int> coordinates_of(std::span<const int> extents, int rank) {
-  std::vector<int> coordinates(extents.size());
-  for (std::size_t d = extents.size(); d-- > 0; rank /= extents[d]) {
-    coordinates[d] = rank % extents[d];
-  }
-  return coordinates;
-}
-
 void refuse_cartesian(std::string_view operation, const Communicator& comm,
                       std::string_view remedy) {
   const std::vector<int> extents = topology_of(comm).extents;
@@ -131,7 +123,12 @@ const Communicator& Grid::comm() const { return state_->comm; }
 const std::vector<int>& Grid::extents() const { return state_->extents; }
 
 std::vector<int> Grid::coordinates() const {
-  return comm::coordinates_of(extents(), comm().rank());
+  std::vector<int> coordinates(extents().size());
+  int rank = comm().rank();
+  for (std::size_t d = coordinates.size(); d-- > 0; rank /= extents()[d]) {
+    coordinates[d] = rank % extents()[d];
+  }
+  return coordinates;
 }
 
 Communicator Grid::line(int along) const {

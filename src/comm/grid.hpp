@@ -2,7 +2,6 @@
 #pragma once
 
 #include <shardwise/communicator.hpp>
-#include <span>
 #include <string_view>
 #include <vector>
 
@@ -13,9 +12,6 @@ Grid grid_of(const Communicator& comm);
 
 /// Local. Whether `part` is `whole`, or a line of one of its grids.
 bool is_line_of(const Communicator& part, const Communicator& whole);
-
-/// Local. The coordinates of a rank in a grid with these extents.
-std::vector<int> coordinates_of(std::span<const int> extents, int rank);
 
 /// Empty unless the caller made the communicator with `MPI_Cart_create`.
 struct Topology {

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <climits>
 
 #include <shardwise/error.hpp>
@@ -18,10 +17,8 @@ template <class T>
 T bounded_variable(const char* name, T fallback, T least, T most, const char* unit) {
   const auto text = core::environment(name);
   if (!text) return fallback;
-  T value{};
-  const char* end = text->data() + text->size();
-  const auto [stop, error] = std::from_chars(text->data(), end, value);
-  if (error == std::errc() && stop == end && value >= least && value <= most) return value;
+  const std::optional<T> value = core::parse_number<T>(*text);
+  if (value && *value >= least && *value <= most) return *value;
   throw ArgumentError(fmt::format("{} is {}, but must be a number of {} from {} to {}", name,
                                   core::quote(*text), unit, least, most));
 }

@@ -4,21 +4,19 @@
 #include <unistd.h>
 
 #include <array>
-#include <charconv>
 #include <string_view>
 
 #include <shardwise/error.hpp>
 
+#include "core/settings.hpp"
 #include "core/text.hpp"
 
 namespace shardwise::core {
 namespace {
 
 std::optional<int> whole_number(const std::string& text) {
-  int number = 0;
-  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || rest != text.data() + text.size() || number < 0) return std::nullopt;
-  return number;
+  const std::optional<int> number = parse_number<int>(text);
+  return number >= 0 ? number : std::nullopt;
 }
 
 }  // namespace

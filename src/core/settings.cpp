@@ -38,12 +38,8 @@ template <class T>
 std::optional<T> positive_setting(const char* name, std::string_view expected) {
   const auto text = environment(name);
   if (!text) return std::nullopt;
-  T value{};
-  const char* end = text->data() + text->size();
-  const auto [stop, error] = std::from_chars(text->data(), end, value);
-  if (error != std::errc() || stop != end || !std::isfinite(value) || value <= 0) {
-    refuse_setting(name, *text, expected);
-  }
+  const std::optional<T> value = parse_number<T>(*text);
+  if (!value || !std::isfinite(*value) || *value <= 0) refuse_setting(name, *text, expected);
   return value;
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include <shardwise/settings.hpp>
 
@@ -13,6 +15,15 @@
 namespace shardwise::core {
 
 std::optional<std::string> environment(const char* name);
+
+/// Nothing unless the whole text is one number that T can hold.
+template <class T>
+std::optional<T> parse_number(std::string_view text) {
+  T value{};
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  return error == std::errc() && stop == end ? std::optional(value) : std::nullopt;
+}
 
 std::optional<DeviceChoice> device_setting();
 std::optional<Transport> transport_setting();

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>
@@ -82,7 +83,7 @@ void judge_versions(const std::vector<RankSummary>& ranks, Findings& findings) {
     // These speak to their own kind on other ranks. The others only make results differ.
     const bool must_match = library == "MPI" || library == "NCCL" || library == "HDF5";
     findings.push_back({must_match ? Severity::problem : Severity::warning, "versions",
-                        fmt::format("ranks differ in {}: {}", library, joined(parts, "; ")),
+                        fmt::format("ranks differ in {}: {}", library, fmt::join(parts, "; ")),
                         library == "the driver"
                             ? "install the same driver on every node"
                             : "load the same modules everywhere, and pass them on: mpirun -x PATH "

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>
@@ -45,12 +46,14 @@ std::string mended_list_command(const Facts& facts, const std::vector<VisibleEnt
     if (entry.name.empty()) continue;
     std::vector<std::string> longer = names;
     longer.push_back(entry.name);
-    if (visible_names(read_visible_devices(joined(longer, ","), facts.installed)) == longer) {
+    const std::string list = fmt::to_string(fmt::join(longer, ","));
+    if (visible_names(read_visible_devices(list, facts.installed)) == longer) {
       names = std::move(longer);
     }
   }
   if (names.empty()) return fmt::format("unset {}", visibility_variable);
-  return fmt::format("export {}={}", visibility_variable, shell_word(joined(names, ",")));
+  return fmt::format("export {}={}", visibility_variable,
+                     shell_word(fmt::to_string(fmt::join(names, ","))));
 }
 
 bool hides_on_purpose(std::string_view value) {

@@ -9,6 +9,7 @@
 #include "comm/gpu/records.hpp"
 #include "comm/group.hpp"
 #include "core/launcher.hpp"
+#include "core/settings.hpp"
 #include "diagnose/collect.hpp"
 #include "diagnose/tools.hpp"
 
@@ -34,7 +35,7 @@ std::optional<int> physical_index(const backend::GpuInfo& gpu) {
   const auto found = std::find(addresses.begin(), addresses.end(), gpu.pci_address);
   if (found != addresses.end()) return static_cast<int>(found - addresses.begin());
 
-  const NvidiaSmi smi = ask_nvidia_smi(core::current_environment()["PATH"]);
+  const NvidiaSmi smi = ask_nvidia_smi(core::environment("PATH").value_or(""));
   const std::string as_instance = "MIG" + gpu.uuid.substr(3);
   for (const InstalledGpu& installed : smi.gpus.value_or(std::vector<InstalledGpu>())) {
     if (installed.uuid == gpu.uuid ||
@@ -104,8 +105,7 @@ std::optional<std::string> visible_device_for_local_rank() {
 
   if (const int count = backend::gpu_count(); count > 0) return std::to_string(local_rank % count);
   // A build without CUDA can still bind other programs.
-  const auto path = environment.find("PATH");
-  const auto gpus = diagnose::ask_nvidia_smi(path != environment.end() ? path->second : "").gpus;
+  const auto gpus = diagnose::ask_nvidia_smi(core::environment("PATH").value_or("")).gpus;
   if (!gpus || gpus->empty()) return std::nullopt;
   return (*gpus)[local_rank % gpus->size()].uuid;
 }

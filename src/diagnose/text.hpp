@@ -28,7 +28,6 @@ std::optional<int> number_after(std::string_view text, std::string_view marker);
 /// Empty parts are kept, so there is always at least one.
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string_view trimmed(std::string_view text);
-std::string joined(const std::vector<std::string>& parts, std::string_view separator);
 
 /// In double quotes, with control characters made visible.
 std::string in_quotes(std::string_view text);

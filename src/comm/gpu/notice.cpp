@@ -1,10 +1,10 @@
 #include "comm/gpu/notice.hpp"
 
-#include <cstdio>
 #include <mutex>
 #include <set>
 
 #include "comm/group.hpp"
+#include "comm/report.hpp"
 
 namespace shardwise::comm {
 
@@ -13,7 +13,7 @@ void say_once(const Group& group, const std::string& line) {
   static std::mutex mutex;
   static std::set<std::string> said;
   const std::lock_guard lock(mutex);
-  if (said.insert(line).second) std::fputs(("shardwise: " + line + '\n').c_str(), stderr);
+  if (said.insert(line).second) report(line);
 }
 
 }  // namespace shardwise::comm

@@ -16,13 +16,12 @@
 #include "comm/gpu/records.hpp"
 #include "comm/gpu/scratch.hpp"
 #include "comm/gpu/two_level_link.hpp"
+#include "comm/report.hpp"
 #include "comm/transfers.hpp"
 #include "core/function_ref.hpp"
 
 namespace shardwise::comm {
 namespace {
-
-using ProbeClock = std::chrono::steady_clock;
 
 // Three values on the device: this rank's own, one for a sum and one for a neighbour's.
 class ProbeValues {
@@ -100,7 +99,7 @@ class NcclTrial {
       if (!nccl_ || (nccl_->settled() && device_.idle())) return true;
       std::this_thread::sleep_for(std::chrono::microseconds(200));
     }
-    if (std::chrono::duration<double>(ProbeClock::now() - began_).count() > seconds_) {
+    if (seconds_now() - began_ > seconds_) {
       throw DeviceError(fmt::format("it did not answer within {} s", seconds_));
     }
     return false;
@@ -151,7 +150,7 @@ class NcclTrial {
   int size_;
   int place_;
   double seconds_;
-  ProbeClock::time_point began_ = ProbeClock::now();
+  double began_ = seconds_now();
   ProbeValues values_;
   backend::NcclId id_{};
   std::unique_ptr<backend::NcclGroup> nccl_;

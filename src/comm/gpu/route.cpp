@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <numeric>
 #include <set>
 #include <utility>
 
@@ -87,9 +86,7 @@ Route choose_route(Group& group, const Device& device, Transport wanted) {
   const LinkMaker make_mpi_link = direct ? make_direct_link : make_staged_link;
   route.report.name = direct ? "cuda-mpi" : "staged";
   if (!probe) {
-    std::vector<int> everyone(group.size());
-    std::iota(everyone.begin(), everyone.end(), 0);
-    route.link = make_mpi_link(group, memory, std::move(everyone));
+    route.link = make_mpi_link(group, memory, all_ranks(group));
     return route;
   }
 

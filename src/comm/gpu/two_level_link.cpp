@@ -68,12 +68,6 @@ class TwoLevelLink final : public Link {
   }
 
  private:
-  static std::vector<int> all_ranks(const Group& group) {
-    std::vector<int> ranks(group.size());
-    std::iota(ranks.begin(), ranks.end(), 0);
-    return ranks;
-  }
-
   bool is_near(int rank) const { return group().node_of(rank) == group().node_of(group().rank()); }
   int lanes_for(std::size_t bytes) const { return bytes <= small_transfer_bytes() ? 1 : lanes_; }
 
@@ -85,6 +79,12 @@ class TwoLevelLink final : public Link {
 };
 
 }  // namespace
+
+std::vector<int> all_ranks(const Group& group) {
+  std::vector<int> ranks(group.size());
+  std::iota(ranks.begin(), ranks.end(), 0);
+  return ranks;
+}
 
 std::vector<int> ranks_on_my_node(const Group& group) {
   std::vector<int> ranks;

@@ -8,6 +8,7 @@
 
 namespace shardwise::comm {
 
+std::vector<int> all_ranks(const Group& group);
 /// The group's ranks on this rank's node.
 std::vector<int> ranks_on_my_node(const Group& group);
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <sstream>
 
 #include "core/settings.hpp"
@@ -43,8 +42,8 @@ std::optional<std::int64_t> count_hint(const TransferOptions& options, const cha
   const auto hint = options.hints.find(key);
   if (hint == options.hints.end()) return std::nullopt;
   const std::string& text = hint->second;
-  std::int64_t count = 0;
-  if (*std::from_chars(text.data(), text.data() + text.size(), count).ptr != '\0' || count < 1) {
+  const std::optional<std::int64_t> count = core::parse_number<std::int64_t>(text);
+  if (!count || *count < 1) {
     throw ArgumentError(fmt::format("the hint {} is {}, but must be a whole number above 0", key,
                                     core::quote(text)));
   }
