@@ -3,8 +3,6 @@
 
 #include <cstdint>
 #include <initializer_list>
-#include <optional>
-#include <utility>
 #include <vector>
 
 #include "comm/group.hpp"

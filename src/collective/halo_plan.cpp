@@ -7,8 +7,6 @@
 #include <shardwise/communicator.hpp>
 #include <shardwise/error.hpp>
 
-#include "core/function_ref.hpp"
-
 namespace shardwise::collective {
 namespace {
 

@@ -3,7 +3,6 @@
 
 #include <array>
 #include <cstdint>
-#include <optional>
 
 #include <shardwise/array.hpp>
 #include <shardwise/communicator.hpp>

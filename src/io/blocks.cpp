@@ -5,7 +5,6 @@
 #include "array/handle.hpp"
 #include "core/text.hpp"
 #include "io/transfer/coverage.hpp"
-#include "io/transfer/tiling.hpp"
 #include "io/transfer/words.hpp"
 
 namespace shardwise::io {

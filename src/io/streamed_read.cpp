@@ -9,7 +9,6 @@
 #include "backend/cpu/memory.hpp"
 #include "comm/settings.hpp"
 #include "core/settings.hpp"
-#include "io/hdf5/names.hpp"
 #include "io/hdf5/types.hpp"
 #include "stream/file_reader.hpp"
 #include "stream/views.hpp"

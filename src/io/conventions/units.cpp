@@ -1,6 +1,5 @@
 // The spellings of units and calendars that the CF conventions give for one and the same.
 #include <algorithm>
-#include <array>
 #include <regex>
 #include <string>
 

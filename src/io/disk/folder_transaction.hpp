@@ -2,7 +2,6 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 
 #include "core/function_ref.hpp"
 #include "io/disk/leftover.hpp"

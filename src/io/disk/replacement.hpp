@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 
 #include "io/disk/leftover.hpp"
 #include "io/disk/place.hpp"

@@ -2,7 +2,6 @@
 // table in format.cpp.
 #pragma once
 
-#include <filesystem>
 #include <memory>
 #include <string_view>
 

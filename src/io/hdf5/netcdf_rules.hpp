@@ -1,7 +1,6 @@
 // What netCDF-4 allows of all that HDF5 does. It refuses a whole file for one thing beyond that.
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "io/format/attribute.hpp"

@@ -1,8 +1,6 @@
 // The array of a .npy file, or one field of it, wherever the file's bytes come from.
 #pragma once
 
-#include <optional>
-
 #include "io/format/reader.hpp"
 #include "io/npy/header.hpp"
 #include "io/transfer/raw_array.hpp"

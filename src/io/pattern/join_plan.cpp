@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include <shardwise/elementwise.hpp>
 #include <shardwise/reduction.hpp>

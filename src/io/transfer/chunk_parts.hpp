@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <vector>
 
 #include "core/function_ref.hpp"
 #include "core/selection.hpp"

@@ -1,7 +1,5 @@
 #include "io/transfer/coverage.hpp"
 
-#include "io/transfer/tiling.hpp"
-
 namespace shardwise::io {
 namespace {
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 
 #include "core/dtype.hpp"
 #include "io/conventions/packing.hpp"

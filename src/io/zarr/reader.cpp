@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "core/dtype.hpp"
 #include "io/disk/held_folder.hpp"
 #include "io/format/format.hpp"
 #include "io/format/plain_reader.hpp"
