@@ -1,5 +1,4 @@
 // netCDF-3. One rank reads the header, and each reads its own values straight from the file.
-
 #include "core/dtype.hpp"
 #include "io/format/format.hpp"
 #include "io/format/plain_reader.hpp"
