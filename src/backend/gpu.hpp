@@ -18,7 +18,6 @@ struct GpuInfo {
   std::string pci_address;  ///< "0000:17:00.0", in lower case as under /sys/bus/pci/devices.
   std::size_t memory = 0;   ///< In bytes.
   int capability = 0;       ///< The compute capability: 90 is 9.0.
-  int multiprocessors = 0;
 };
 
 /// Versions are written as CUDA writes them: 12040 is 12.4.

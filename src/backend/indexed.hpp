@@ -1,7 +1,6 @@
 // Moving rows that indices or a mask pick. Pointers are the device's.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 
 #include <shardwise/device.hpp>

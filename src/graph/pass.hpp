@@ -32,7 +32,7 @@ class Pass {
   core::Dims store_segment(Node& value, const core::Dims& corner, const core::Box& box);
   /// An operand for a reduction's result. `out` has the model's shape, with the reduced axes at
   /// extent 1. `part` is 0 or 1 for one half of each complex number, or -1.
-  int output(const Node& out, int part, double divisor = 1);
+  int output(const Node& out, int part, double divisor);
   void reduce(const program::Reduction& reduction) { program_.reductions.push_back(reduction); }
 
   /// Whether storing all of the model could change an element that is loaded at another position.

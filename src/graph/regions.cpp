@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <deque>
-#include <utility>
 
 #include "graph/capture.hpp"
 #include "graph/pass.hpp"

@@ -3,7 +3,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <string>
 
 #include <shardwise/dtype.hpp>
 #include <shardwise/scalar.hpp>
@@ -17,8 +16,7 @@
 
 namespace shardwise::program {
 
-/// The most instructions, and the most operands, that a back end must be able to run.
-inline constexpr std::size_t max_instructions = 320;
+/// The most operands that a back end must be able to run.
 inline constexpr std::size_t max_operands = 64;
 
 enum class Opcode : std::uint8_t {

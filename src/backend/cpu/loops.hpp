@@ -1,10 +1,7 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <iterator>
-#include <string_view>
-#include <vector>
 
 #include "core/dtype.hpp"
 #include "program/operations.hpp"

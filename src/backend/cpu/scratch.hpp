@@ -49,10 +49,8 @@ class ScratchList {
     std::construct_at(end_, std::forward<Args>(args)...);
     ++end_;
   }
-  std::size_t size() const { return static_cast<std::size_t>(end_ - begin_); }
   T* begin() const { return begin_; }
   T* end() const { return end_; }
-  T& operator[](std::size_t i) const { return begin_[i]; }
 
  private:
   Scratch room_;

@@ -76,7 +76,6 @@ GpuInfo gpu_info(int ordinal) {
   info.uuid = cuda::uuid_text(uuid);
   cuda::check(api.cuDeviceTotalMem(&info.memory, device), action);
   info.capability = cuda::capability_of(ordinal);
-  info.multiprocessors = cuda::device_attribute(ordinal, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   return info;
 }
 

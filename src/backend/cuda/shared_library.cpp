@@ -40,12 +40,8 @@ SharedLibrary::SharedLibrary(const std::vector<std::string>& names) {
   }
 }
 
-void* SharedLibrary::find(const char* name) const {
-  return handle_ != nullptr ? dlsym(handle_, name) : nullptr;
-}
-
 void* SharedLibrary::require(const char* name) {
-  void* symbol = find(name);
+  void* symbol = handle_ != nullptr ? dlsym(handle_, name) : nullptr;
   if (symbol == nullptr && usable())
     failure_ = fmt::format("{} is too old: it lacks {}", path_, name);
   return symbol;

@@ -24,9 +24,6 @@ class SharedLibrary {
   /// The file that was opened; empty if none was.
   const std::string& path() const { return path_; }
 
-  /// Null if the library has no such symbol.
-  void* find(const char* name) const;
-
   /// Sets `function`, or makes the library unusable.
   template <class Function>
   void bind(Function*& function, const char* name) {

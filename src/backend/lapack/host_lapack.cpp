@@ -4,7 +4,6 @@
 #include <atomic>
 #include <climits>
 #include <complex>
-#include <optional>
 
 #include <shardwise/error.hpp>
 

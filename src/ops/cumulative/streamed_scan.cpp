@@ -7,7 +7,6 @@
 #include <map>
 #include <memory>
 
-#include <shardwise/creation.hpp>
 #include <shardwise/elementwise.hpp>
 #include <shardwise/manipulation.hpp>
 #include <shardwise/reduction.hpp>

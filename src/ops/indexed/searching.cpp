@@ -14,7 +14,6 @@
 
 #include "array/primitive.hpp"
 #include "backend/kernels.hpp"
-#include "collective/reshard.hpp"
 #include "core/text.hpp"
 #include "graph/perform.hpp"
 #include "ops/align.hpp"

@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include <shardwise/creation.hpp>
 #include <shardwise/cumulative.hpp>
 #include <shardwise/indexed.hpp>

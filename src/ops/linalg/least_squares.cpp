@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include <shardwise/creation.hpp>
 #include <shardwise/dtype_info.hpp>

@@ -8,7 +8,6 @@
 #include <shardwise/manipulation.hpp>
 #include <shardwise/reduction.hpp>
 
-#include "core/text.hpp"
 #include "ops/align.hpp"
 #include "ops/arguments.hpp"
 #include "ops/linalg/large_square.hpp"

@@ -9,7 +9,6 @@
 #include <shardwise/numerics.hpp>
 #include <shardwise/reduction.hpp>
 
-#include "array/primitive.hpp"
 #include "core/text.hpp"
 #include "ops/align.hpp"
 #include "ops/arguments.hpp"

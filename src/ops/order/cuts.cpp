@@ -1,7 +1,6 @@
 #include "ops/order/cuts.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "backend/kernels.hpp"
 #include "graph/perform.hpp"

@@ -6,8 +6,6 @@
 #include "backend/kernels.hpp"
 
 #include <algorithm>
-#include <numeric>
-#include <optional>
 #include <utility>
 
 namespace shardwise::ops {

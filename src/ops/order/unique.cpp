@@ -1,7 +1,5 @@
 // Sorts, and keeps the first of each run of equal elements.
 
-#include <algorithm>
-
 #include <shardwise/communicator.hpp>
 #include <shardwise/elementwise.hpp>
 #include <shardwise/order.hpp>

@@ -4,7 +4,6 @@
 // shape of this rank's result with the reduced axes at extent 1.
 #pragma once
 
-#include <initializer_list>
 #include <vector>
 
 #include <shardwise/elementwise.hpp>

@@ -5,7 +5,6 @@
 
 #include <shardwise/reduction.hpp>
 
-#include "array/primitive.hpp"
 #include "comm/settings.hpp"
 #include "core/tiling.hpp"
 #include "ops/reduction/partials.hpp"

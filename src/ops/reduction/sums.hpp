@@ -2,8 +2,6 @@
 // than their rounded sums.
 #pragma once
 
-#include <initializer_list>
-#include <span>
 #include <vector>
 
 #include "ops/reduction/reduction_plan.hpp"

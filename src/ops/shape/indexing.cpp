@@ -1,6 +1,5 @@
 #include "ops/shape/indexing.hpp"
 
-#include <algorithm>
 #include <utility>
 #include <vector>
 

@@ -1,7 +1,5 @@
 #include "ops/shape/splice.hpp"
 
-#include <algorithm>
-#include <optional>
 #include <utility>
 
 #include <shardwise/creation.hpp>

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include <shardwise/creation.hpp>
 #include <shardwise/cumulative.hpp>

@@ -20,7 +20,6 @@
 #include "array/handle.hpp"
 #include "comm/group.hpp"
 #include "comm/settings.hpp"
-#include "core/dtype.hpp"
 #include "ops/collective/blocks.hpp"
 #include "transform/grad/bundle.hpp"
 #include "transform/grad/fitting.hpp"

@@ -1,7 +1,6 @@
 #include "backend/cpu/reduce/unrolling.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "backend/cpu/reduce/table.hpp"
 

@@ -2,7 +2,6 @@
 
 #include <nanobind/ndarray.h>
 
-#include <algorithm>
 #include <array>
 #include <cstring>
 
