@@ -8,6 +8,7 @@
 #include "backend/gpu_indexed/texts.hpp"
 #include "backend/gpu_module.hpp"
 #include "backend/indexed.hpp"
+#include "core/tiling.hpp"
 
 namespace shardwise::backend {
 namespace gpu_indexed {
@@ -56,7 +57,7 @@ KernelShape shape_for_rows(const RowMove& move, std::int64_t words) {
                     most);
   };
   const auto blocks = [](std::int64_t items, std::int64_t each, std::int64_t most) {
-    return std::min((items + each - 1) / each, most);
+    return std::min(core::divide_up(items, each), most);
   };
   const std::int64_t along = threads(words, block_threads);
   const std::int64_t steps = threads(move.count, block_threads / along);

@@ -48,6 +48,14 @@ core::Dims reduced_shape(core::Dims shape, core::AxisMask axes) {
   return shape;
 }
 
+std::int64_t term_count(const core::Dims& shape, core::AxisMask axes) {
+  std::int64_t terms = 1;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (core::has_axis(axes, axis)) terms *= shape[axis];
+  }
+  return terms;
+}
+
 void reduce_together(core::AxisMask axes, std::span<const Request> requests) {
   const auto lock = lock_graph();
   if (requests[0].results[0]->size() == 0) return;

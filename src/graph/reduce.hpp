@@ -11,6 +11,8 @@
 namespace shardwise::graph {
 
 core::Dims reduced_shape(core::Dims shape, core::AxisMask axes);
+/// How many elements go into each result.
+std::int64_t term_count(const core::Dims& shape, core::AxisMask axes);
 
 /// A reducer's results in their order, as many as are wanted.
 using Results = std::array<NodePtr, 6>;

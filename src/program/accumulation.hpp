@@ -110,7 +110,7 @@ SHARDWISE_SCALAR double quotient_of(Bins bins, double divisor) {
   if (bins.scale == 0) {
     const bool above = (bins.low[1] | bins.high[1]) != 0;
     const bool below = (bins.low[2] | bins.high[2]) != 0;
-    if ((bins.low[0] | bins.high[0]) != 0 || above == below) return bits_as<float>(0x7fc00000U);
+    if ((bins.low[0] | bins.high[0]) != 0 || above == below) return not_a_number<double>();
     return above ? greatest<double>() : least<double>();
   }
   // The total in base 2^40: `leading` has the sign, and the digits after it are not negative.

@@ -15,6 +15,7 @@
 #include "backend/cpu/instruction_sets.hpp"
 #include "backend/cpu/threads.hpp"
 #include "core/dtype.hpp"
+#include "core/tiling.hpp"
 
 namespace shardwise::backend::blas {
 namespace {
@@ -38,7 +39,7 @@ template <class T>
 void fill_lower_triangle(T* c, std::int64_t order, std::int64_t step) {
   // Through a buffer, since the rows of a tile may all fall into the same cache sets.
   constexpr std::int64_t side = 32;
-  const std::int64_t bands = (order + side - 1) / side;
+  const std::int64_t bands = core::divide_up(order, side);
   cpu::share_out(bands, order * order / 2, [&](std::int64_t first, std::int64_t last) {
     T tile[side][side];
     for (std::int64_t turn = first; turn < last; ++turn) {

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <type_traits>
 
+#include "core/tiling.hpp"
+
 namespace shardwise::backend::cpu {
 namespace {
 
@@ -187,7 +189,7 @@ bool Cursor::gather_by_columns(std::int64_t first, std::int64_t count, std::byte
       const std::int64_t end = std::min(count, done + plane - (first + done) % plane);
       for (std::int64_t k = done; k < std::min(done + row.extent, end); ++k) {
         const std::byte* from = data_ + offset_of(first + k) * width;
-        const std::int64_t length = (end - k + row.extent - 1) / row.extent;
+        const std::int64_t length = core::divide_up(end - k, row.extent);
         if (column.stride == 1 && row.stride != 0) {
           for (std::int64_t at = 0; at < length * width; at += 64) {
             __builtin_prefetch(from + (2 * length * width + at));

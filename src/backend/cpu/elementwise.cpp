@@ -5,6 +5,7 @@
 #include "backend/cpu/cpu.hpp"
 #include "backend/cpu/loop_nest.hpp"
 #include "backend/cpu/threads.hpp"
+#include "core/tiling.hpp"
 
 namespace shardwise::backend::cpu {
 namespace {
@@ -100,8 +101,8 @@ void run_elementwise(const Job& job) {
   if (run_as_one_loop(job, positions) || run_as_loop_nest(job, positions)) return;
   const Tiling tiling = choose_tiling(job, positions);
   const std::int64_t rows = positions / tiling.row;
-  const std::int64_t across = (tiling.row + tiling.block - 1) / tiling.block;
-  const std::int64_t bands = (rows + tiling.band - 1) / tiling.band;
+  const std::int64_t across = core::divide_up(tiling.row, tiling.block);
+  const std::int64_t bands = core::divide_up(rows, tiling.band);
 
   share_out(bands * across, positions, [&](std::int64_t tile, std::int64_t end) {
     Evaluator evaluator(job, tiling.order, tiling.block);

@@ -11,6 +11,7 @@
 #include <shardwise/error.hpp>
 
 #include "backend/blas/product.hpp"
+#include "backend/cuda/data_type.hpp"
 #include "backend/cuda/driver.hpp"
 #include "backend/cuda/gpu_backend.hpp"
 #include "backend/cuda/shared_library.hpp"
@@ -96,11 +97,7 @@ struct Cublas {
     static_cast<decltype(Cublas::cublasGemmStridedBatchedEx)>(&::cublasGemmStridedBatchedEx));
 
 Cublas open_cublas() {
-  std::vector<std::string> names;
-  for (const int release : cuda::fitting_releases()) {
-    names.push_back(fmt::format("libcublas.so.{}", release));
-  }
-  cuda::SharedLibrary library(names);
+  cuda::SharedLibrary library(cuda::fitting_files("cublas", 0));
   Cublas functions;
 #define SHARDWISE_BIND(function) library.bind(functions.function, #function);
   SHARDWISE_CUBLAS_FUNCTIONS(SHARDWISE_BIND)
@@ -126,12 +123,6 @@ void check_cublas(cublasStatus_t status) {
       fmt::format("matmul: cuBLAS failed: {}", cublas().cublasGetStatusString(status));
   if (status == CUBLAS_STATUS_ALLOC_FAILED) throw MemoryError(message);
   throw DeviceError(message);
-}
-
-cudaDataType element_type(DType dtype) {
-  if (core::is_half(dtype)) return dtype == float16 ? CUDA_R_16F : CUDA_R_16BF;
-  if (core::is_float(dtype)) return dtype == float32 ? CUDA_R_32F : CUDA_R_64F;
-  return dtype == complex64 ? CUDA_C_32F : CUDA_C_64F;
 }
 
 bool has_doubles(DType dtype) { return core::real_type(dtype) == float64; }
@@ -214,8 +205,8 @@ class Multiplier {
     const auto lda = static_cast<int>(a.leading);
     const auto ldb = static_cast<int>(b.leading);
     const auto ldc = static_cast<int>(storage_of_c(gemm).leading);
-    const cudaDataType in = element_type(gemm.dtype);
-    const cudaDataType out = element_type(gemm.result);
+    const cudaDataType in = cuda::data_type(gemm.dtype);
+    const cudaDataType out = cuda::data_type(gemm.result);
     const cublasComputeType_t compute =
         has_doubles(gemm.dtype) ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F;
     const void* alpha = gpu_factor(gemm.dtype, true);

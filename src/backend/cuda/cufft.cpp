@@ -40,11 +40,7 @@ struct Cufft {
 };
 
 Cufft open_cufft() {
-  std::vector<std::string> names;
-  for (const int release : cuda::fitting_releases()) {
-    names.push_back(fmt::format("libcufft.so.{}", release - 1));  // Its number is one behind.
-  }
-  cuda::SharedLibrary library(names);
+  cuda::SharedLibrary library(cuda::fitting_files("cufft", 1));
   Cufft functions;
 #define SHARDWISE_BIND(function) library.bind(functions.function, #function);
   SHARDWISE_CUFFT_FUNCTIONS(SHARDWISE_BIND)

@@ -13,6 +13,7 @@
 
 #include <shardwise/error.hpp>
 
+#include "backend/cuda/data_type.hpp"
 #include "backend/cuda/driver.hpp"
 #include "backend/cuda/gpu_backend.hpp"
 #include "backend/cuda/shared_library.hpp"
@@ -47,11 +48,7 @@ struct Cusolver {
 };
 
 Cusolver open_cusolver() {
-  std::vector<std::string> names;
-  for (const int release : cuda::fitting_releases()) {
-    names.push_back(fmt::format("libcusolver.so.{}", release - 1));  // Its number is one behind.
-  }
-  cuda::SharedLibrary library(names);
+  cuda::SharedLibrary library(cuda::fitting_files("cusolver", 1));
   Cusolver functions;
 #define SHARDWISE_BIND(function) library.bind(functions.function, #function);
   SHARDWISE_CUSOLVER_FUNCTIONS(SHARDWISE_BIND)
@@ -75,11 +72,6 @@ void check_cusolver(cusolverStatus_t status) {
       fmt::format("cuSOLVER failed with status {}", static_cast<int>(status));
   if (status == CUSOLVER_STATUS_ALLOC_FAILED) throw MemoryError(message);
   throw DeviceError(message);
-}
-
-cudaDataType solver_type(DType dtype) {
-  if (core::is_float(dtype)) return dtype == float32 ? CUDA_R_32F : CUDA_R_64F;
-  return dtype == complex64 ? CUDA_C_32F : CUDA_C_64F;
 }
 
 /// One GPU's handle. It lives until the process ends, like the back end.
@@ -299,8 +291,8 @@ class GpuJob {
   cusolverDnParams_t params_ = solver_.params;
   std::int64_t m_ = job_.m;
   std::int64_t n_ = job_.n;
-  cudaDataType type_ = solver_type(job_.dtype);
-  cudaDataType real_type_ = solver_type(core::real_type(job_.dtype));
+  cudaDataType type_ = cuda::data_type(job_.dtype);
+  cudaDataType real_type_ = cuda::data_type(core::real_type(job_.dtype));
   int* statuses_ = nullptr;
   std::vector<std::shared_ptr<void>> memory_;
   std::vector<std::byte> host_work_;

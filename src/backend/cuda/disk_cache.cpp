@@ -15,6 +15,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/settings.hpp"
+
 namespace shardwise::backend::cuda {
 namespace {
 
@@ -59,8 +61,7 @@ bool write_whole(int file, std::string_view bytes) {
 }
 
 std::filesystem::path folder_named_by(const char* variable) {
-  const char* value = std::getenv(variable);
-  return value != nullptr ? value : "";
+  return core::environment(variable).value_or("");
 }
 
 }  // namespace

@@ -166,15 +166,19 @@ std::string why_unfit(const NvrtcFacts& facts) {
                      version_text(*facts.version), capability_of(0) / 10, capability_of(0) % 10);
 }
 
-std::vector<int> fitting_releases() {
+std::vector<std::string> fitting_files(const char* library, int behind) {
   constexpr int oldest_gpu_of_cuda_13 = 75;
   const DriverState& state = driver_state();
   bool has_new_gpu = false;
   for (int ordinal = 0; ordinal < state.gpus; ++ordinal) {
     has_new_gpu = has_new_gpu || capability_of(ordinal) >= oldest_gpu_of_cuda_13;
   }
-  if (state.version < 13000 || !has_new_gpu) return {12};
-  return nvrtc_facts().version < 13000 ? std::vector{12, 13} : std::vector{13, 12};
+  const auto file = [&](int release) {
+    return fmt::format("lib{}.so.{}", library, release - behind);
+  };
+  if (state.version < 13000 || !has_new_gpu) return {file(12)};
+  if (nvrtc_facts().version < 13000) return {file(12), file(13)};
+  return {file(13), file(12)};
 }
 
 std::optional<std::string> target_for(int capability, std::span<const int> known) {

@@ -19,9 +19,10 @@ const NvrtcFacts& nvrtc_facts();
 /// Why that NVRTC is missing, or of no use with this driver and its GPUs; empty if it is of use.
 std::string why_unfit(const NvrtcFacts& facts);
 
-/// The major versions of CUDA whose libraries can serve this driver and its GPUs. That of NVRTC,
-/// which was chosen by the same rule, comes first.
-std::vector<int> fitting_releases();
+/// The file names of a library in the major versions of CUDA that can serve this driver and its
+/// GPUs. That of NVRTC, which was chosen by the same rule, comes first. The library's own number is
+/// `behind` less than CUDA's.
+std::vector<std::string> fitting_files(const char* library, int behind);
 
 struct Source {
   std::string file_name;  ///< What the compiler's messages call it.

@@ -4,15 +4,14 @@
 #include <fmt/format.h>
 #include <link.h>
 
-#include <cstdlib>
+#include "core/settings.hpp"
 
 namespace shardwise::backend::cuda {
 
 std::vector<std::string> toolkit_roots() {
   std::vector<std::string> roots;
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-    const char* root = std::getenv(variable);
-    if (root != nullptr && *root != '\0') roots.emplace_back(root);
+    if (const auto root = core::environment(variable)) roots.push_back(*root);
   }
   roots.emplace_back(SHARDWISE_CUDA_ROOT);
   roots.emplace_back("/usr/local/cuda");

@@ -288,7 +288,7 @@ void transform_lines(const Transform& transform, const In* in, Out* out, Real sc
       }
     }
   };
-  const std::int64_t blocks = (lines + block.lines - 1) / block.lines;
+  const std::int64_t blocks = core::divide_up(lines, block.lines);
   const std::size_t scratch =
       block.lines * (block.in_pitch * sizeof(In) + block.out_pitch * sizeof(Out));
   // The reserve of address space covers short lines.

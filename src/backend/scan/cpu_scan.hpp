@@ -6,6 +6,7 @@
 #include "backend/backend.hpp"
 #include "backend/cpu/threads.hpp"
 #include "backend/scan/device/running.hpp"
+#include "core/tiling.hpp"
 
 namespace shardwise::backend::scan {
 
@@ -17,8 +18,8 @@ class CpuScan {
  public:
   explicit CpuScan(const Job& job)
       : job_(job),
-        panels_((job.inner + panel_width - 1) / panel_width),
-        chunks_((job.length + chunk_length - 1) / chunk_length) {}
+        panels_(core::divide_up(job.inner, panel_width)),
+        chunks_(core::divide_up(job.length, chunk_length)) {}
 
   void run() const {
     const bool threads_idle = job_.outer * panels_ < cpu_threads() && chunks_ >= 8;

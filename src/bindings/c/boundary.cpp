@@ -13,6 +13,8 @@
 
 #include <shardwise/error.hpp>
 
+#include "comm/mpi_check.hpp"
+
 namespace shardwise::bindings {
 namespace {
 
@@ -39,7 +41,7 @@ shardwise_status status_of(const Error& error) {
 }
 
 void print_for_rank(const char* message, const char* more) {
-  if (int rank = 0; mpi_runs() && MPI_Comm_rank(MPI_COMM_WORLD, &rank) == MPI_SUCCESS) {
+  if (int rank = 0; comm::mpi_is_running() && MPI_Comm_rank(MPI_COMM_WORLD, &rank) == MPI_SUCCESS) {
     std::fprintf(stderr, "shardwise: rank %d: %s%s\n", rank, message, more);
   } else {
     std::fprintf(stderr, "shardwise: %s%s\n", message, more);
@@ -123,6 +125,6 @@ void shardwise_check(shardwise_status status) {
   // One voice is enough: the job will have ended by then, unless that rank lets the error pass.
   if (b::last_error.echo) std::this_thread::sleep_for(std::chrono::seconds(3));
   b::print_for_rank(shardwise_last_error(), "");
-  if (b::mpi_runs()) MPI_Abort(MPI_COMM_WORLD, 2);
+  if (shardwise::comm::mpi_is_running()) MPI_Abort(MPI_COMM_WORLD, 2);
   std::exit(2);
 }

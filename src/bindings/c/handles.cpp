@@ -19,12 +19,4 @@ void refuse_handle(const void* handle, const char* role) {
                      handle == nullptr ? "is null" : "has been freed, or was never set"));
 }
 
-bool mpi_runs() {
-  int started = 0;
-  int ended = 0;
-  MPI_Initialized(&started);
-  MPI_Finalized(&ended);
-  return started != 0 && ended == 0;
-}
-
 }  // namespace shardwise::bindings

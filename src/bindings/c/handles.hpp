@@ -117,6 +117,4 @@ auto object_of(Handle handle, const char* role) {
   return handles<Handle>().find(handle, role);
 }
 
-bool mpi_runs();
-
 }  // namespace shardwise::bindings

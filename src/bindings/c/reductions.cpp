@@ -14,14 +14,11 @@
 #include "bindings/c/arguments.hpp"
 #include "bindings/c/result.hpp"
 #include "comm/grid.hpp"
+#include "ops/dtypes.hpp"
 #include "ops/reduction/moments.hpp"
 
 namespace shardwise::bindings {
 namespace {
-
-bool is_complex(DType dtype) { return dtype == complex64 || dtype == complex128; }
-
-bool is_inexact(DType dtype) { return dtype >= float16; }
 
 class Reduction {
  public:
@@ -57,14 +54,14 @@ class Reduction {
 
   Array sum() const {
     if (is_split()) return shardwise::sum(x_, axes_, {.keepdims = keepdims_});
-    if (is_inexact(x_.dtype())) return comm_.all_reduce(wide_sum()).astype(x_.dtype());
+    if (core::is_inexact(x_.dtype())) return comm_.all_reduce(wide_sum()).astype(x_.dtype());
     return comm_.all_reduce(shardwise::sum(x_, axes_, {.keepdims = keepdims_}));
   }
 
   Array mean() const {
     if (is_split()) return shardwise::mean(x_, axes_, {.keepdims = keepdims_});
     const Array total = comm_.all_reduce(wide_sum());
-    return (total / all_terms()).astype(is_inexact(x_.dtype()) ? x_.dtype() : float64);
+    return (total / all_terms()).astype(ops::mean_type(x_.dtype()));
   }
 
   Array min() const { return extreme(shardwise::min); }
@@ -88,14 +85,11 @@ class Reduction {
   }
 
   Array wide_sum() const {
-    const DType wide = is_complex(x_.dtype()) ? complex128 : float64;
+    const DType wide = core::is_complex(x_.dtype()) ? complex128 : float64;
     return shardwise::sum(x_, axes_, {.keepdims = keepdims_, .dtype = wide});
   }
 
-  DType spread_dtype() const {
-    if (x_.dtype() == complex64) return float32;
-    return is_inexact(x_.dtype()) && !is_complex(x_.dtype()) ? x_.dtype() : float64;
-  }
+  DType spread_dtype() const { return core::real_type(ops::mean_type(x_.dtype())); }
 
   Array wide_variance() const {
     const Array own = wide_sum();
@@ -142,7 +136,7 @@ shardwise_status reduce_into(const char* function, Array (Reduction::*reduce)() 
 }
 
 shardwise_statistics statistics_of(const Communicator& comm, const Array& x) {
-  if (is_complex(x.dtype())) refuse("expected real numbers, but `x` is complex");
+  if (core::is_complex(x.dtype())) refuse("expected real numbers, but `x` is complex");
   const Array none = full({}, std::numeric_limits<double>::quiet_NaN(), {.device = x.device()});
   Stats found =
       x.size() > 0 ? stats(x) : Stats{zeros_like(none), zeros_like(none), none, none, none, none};

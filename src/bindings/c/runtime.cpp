@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "bindings/c/arguments.hpp"
+#include "comm/mpi_check.hpp"
 
 namespace shardwise::bindings {
 namespace {
@@ -105,7 +106,8 @@ shardwise_status shardwise_gpu(int* ordinal) {
 
 shardwise_status shardwise_bind_gpu() {
   return guarded(__func__, [] {
-    if (mpi_runs()) refuse("MPI has started, and may have started CUDA; call this before it");
+    if (shardwise::comm::mpi_is_running())
+      refuse("MPI has started, and may have started CUDA; call this before it");
     if (const std::optional<std::string> device = visible_device_for_local_rank()) {
       setenv("CUDA_VISIBLE_DEVICES", device->c_str(), 1);
     }

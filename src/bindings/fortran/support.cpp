@@ -5,13 +5,14 @@
 #include <shardwise/error.hpp>
 
 #include "bindings/c/boundary.hpp"
+#include "comm/mpi_check.hpp"
 
 namespace shardwise::bindings {
 namespace {
 
 // Without MPI a handle cannot be converted, and is taken for none.
 MPI_Comm ranks_from_fortran(int handle) {
-  return mpi_runs() ? MPI_Comm_f2c(static_cast<MPI_Fint>(handle)) : MPI_COMM_NULL;
+  return comm::mpi_is_running() ? MPI_Comm_f2c(static_cast<MPI_Fint>(handle)) : MPI_COMM_NULL;
 }
 
 }  // namespace
@@ -23,7 +24,7 @@ using namespace shardwise::bindings;
 shardwise_status shardwise_fortran_init(const int* ranks, const shardwise_init_options* options,
                                         shardwise_comm* world) {
   if (ranks == nullptr) return shardwise_init(MPI_COMM_WORLD, options, world);
-  if (mpi_runs()) return shardwise_init(ranks_from_fortran(*ranks), options, world);
+  if (comm::mpi_is_running()) return shardwise_init(ranks_from_fortran(*ranks), options, world);
   return guarded("sw_init", [] { refuse("MPI is not running; start it, or leave out `ranks`"); });
 }
 

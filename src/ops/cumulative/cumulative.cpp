@@ -14,6 +14,7 @@
 #include "graph/perform.hpp"
 #include "ops/arguments.hpp"
 #include "ops/cumulative/streamed_scan.hpp"
+#include "ops/dtypes.hpp"
 #include "ops/order/rows.hpp"
 #include "stream/streamed.hpp"
 
@@ -25,7 +26,7 @@ namespace scan = backend::scan;
 /// One of the few dtypes that the back ends scan, from which a cast gives the result.
 DType scanned_type(DType dtype) {
   if (!core::is_inexact(dtype)) return dtype == uint64 ? uint64 : int64;
-  return core::is_half(dtype) ? float32 : dtype;
+  return ops::summed_as(dtype);
 }
 
 /// One rank's part of a scan.
@@ -33,11 +34,9 @@ class LocalScan {
  public:
   LocalScan(const graph::NodePtr& x, int axis, bool multiplies)
       : operation_{scanned_type(x->dtype), multiplies}, shape_(x->shape), axis_(axis) {
-    job_.outer = job_.inner = 1;
+    job_.outer = core::volume_before(shape_, axis);
     job_.length = shape_[axis];
-    for (int i = 0; i < static_cast<int>(shape_.size()); ++i) {
-      if (i != axis) (i < axis ? job_.outer : job_.inner) *= shape_[i];
-    }
+    job_.inner = core::volume_after(shape_, axis);
     in_ = graph::cast(x, operation_.dtype);
     as_rows_ = backend::kernels_of(x->device).prefers_rows(job_);
     if (as_rows_) {
@@ -146,12 +145,9 @@ Array accumulate(const char* name, const Array& given, std::optional<int> axis,
       along = core::resolve_axis(name, *axis, std::max<std::size_t>(handle.shape.size(), 1));
   });
   const DType own = given.dtype();
-  const DType natural = core::is_inexact(own)                                ? own
-                        : core::kind_of(own) == core::Kind::unsigned_integer ? uint64
-                                                                             : int64;
   Array x = axis && given.ndim() > 0 ? given : ravel(given);
   if (skips_nan && core::is_inexact(own)) x = where(isnan(x), multiplies ? 1 : 0, x);
-  const DType dtype = core::dtype_or(options.dtype, natural);
+  const DType dtype = core::dtype_or(options.dtype, ops::accumulated_type(own));
   if (dtype != own) x = x.astype(dtype);
   if (stream::is_streamed(x)) {
     const auto of_tile = [=](const Array& tile) {

@@ -12,16 +12,13 @@
 #include <shardwise/reduction.hpp>
 
 #include "core/tiling.hpp"
+#include "ops/dtypes.hpp"
 #include "ops/range_along.hpp"
 #include "stream/plan.hpp"
 #include "stream/streamed.hpp"
 
 namespace shardwise::ops {
 namespace {
-
-DType carried_type(DType dtype) {
-  return core::is_inexact(dtype) ? promote_types(dtype, float64) : dtype;
-}
 
 class LongScan {
  public:

@@ -88,8 +88,8 @@ NodePtr transform_node(NodePtr x, const AxisTransform& transform) {
   const fourier::Transform lines = {.kind = transform.kind,
                                     .doubles = real == float64,
                                     .n = transform.n,
-                                    .outer = core::volume({shape.begin(), shape.begin() + axis}),
-                                    .inner = core::volume({shape.begin() + axis + 1, shape.end()})};
+                                    .outer = core::volume_before(shape, axis),
+                                    .inner = core::volume_after(shape, axis)};
   const bool in_place = from == to && graph::is_unshared(x) && x->buffer->size() == x->bytes() &&
                         !x->buffer->ever_borrowed();
   NodePtr y = in_place ? x : graph::allocate(device, to, shape);

@@ -14,6 +14,7 @@
 #include "core/text.hpp"
 #include "ops/align.hpp"
 #include "ops/arguments.hpp"
+#include "ops/dtypes.hpp"
 #include "ops/indexed/combining.hpp"
 #include "ops/reduction/sums.hpp"
 #include "stream/streamed.hpp"
@@ -168,8 +169,7 @@ Array group_sum(const Array& x, const Array& labels, std::int64_t groups,
     return sums_by(by.name, by.index, x, by.axis, groups, promote_types(own, float64),
                    [own](const Array& sums) { return sums.astype(own); });
   }
-  return sums_by(by.name, by.index, x, by.axis, groups,
-                 core::kind_of(own) == core::Kind::unsigned_integer ? uint64 : int64);
+  return sums_by(by.name, by.index, x, by.axis, groups, ops::accumulated_type(own));
 }
 
 Array group_mean(const Array& x, const Array& labels, std::int64_t groups,
@@ -177,7 +177,7 @@ Array group_mean(const Array& x, const Array& labels, std::int64_t groups,
   const Grouping by("group_mean", x, labels, groups, options.axis);
   Array counts = arrays::in_memory(by.name, counts_by(by.name, by.index, groups));
   while (counts.ndim() < x.ndim() - by.axis) counts = expand_dims(counts, -1);
-  const DType dtype = core::is_inexact(x.dtype()) ? x.dtype() : float64;
+  const DType dtype = ops::mean_type(x.dtype());
   return sums_by(by.name, by.index, x, by.axis, groups, promote_types(x.dtype(), float64),
                  [=](const Array& sums) { return (sums / counts).astype(dtype); });
 }

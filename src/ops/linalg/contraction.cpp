@@ -13,6 +13,7 @@
 #include "collective/reshard.hpp"
 #include "comm/settings.hpp"
 #include "core/dtype.hpp"
+#include "core/tiling.hpp"
 #include "ops/align.hpp"
 #include "ops/linalg/local_product.hpp"
 #include "ops/linalg/reproducible.hpp"
@@ -114,7 +115,7 @@ Panels chosen_panels(const Factor& a, const Factor& b, const Distribution& terms
     // Smaller panels would save little memory, and make the products narrow.
     const std::int64_t allowed = std::max(static_cast<std::int64_t>(comm::settings().scratch / 4),
                                           each->block_bytes(held) / 4);
-    const auto count = static_cast<int>((each->block_bytes(each->wanted) + allowed - 1) / allowed);
+    const auto count = static_cast<int>(core::divide_up(each->block_bytes(each->wanted), allowed));
     if (count <= best.count || each->wanted.blocks() >= held.blocks()) continue;
     for (int axis = 0; axis < std::ssize(each->axes); ++axis) {
       const std::int64_t along = each->axes[axis];

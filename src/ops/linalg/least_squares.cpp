@@ -101,16 +101,15 @@ LstsqResult lstsq(const Array& a, const Array& b, const RankOptions& options) {
   constexpr const char* name = "lstsq";
   const core::Dims& shape = arrays::peek(name, a).shape;
   const core::Dims& sides = arrays::peek(name, b).shape;
-  ops::check_arguments(
-      name, arrays::peek(name, a.layout() == Layout::split ? a : b).distribution, [&] {
-        ops::check_same_device(name, a.device(), b.device());
-        if (shape.size() == 2 && (sides.size() == 1 || sides.size() == 2) && shape[0] == sides[0])
-          return;
-        throw ArgumentError(
-            fmt::format("lstsq: the shapes are {} and {}, but must be those of a matrix, and of a "
-                        "vector or a matrix with as many rows",
-                        core::to_text(shape), core::to_text(sides)));
-      });
+  ops::check_arguments(name, ops::leading_distribution(name, a, b), [&] {
+    ops::check_same_device(name, a.device(), b.device());
+    if (shape.size() == 2 && (sides.size() == 1 || sides.size() == 2) && shape[0] == sides[0])
+      return;
+    throw ArgumentError(
+        fmt::format("lstsq: the shapes are {} and {}, but must be those of a matrix, and of a "
+                    "vector or a matrix with as many rows",
+                    core::to_text(shape), core::to_text(sides)));
+  });
   const Array left = ops::as_matrices(name, a, ops::Sides::any);
   const Array right =
       ops::as_matrices(name, b.ndim() == 1 ? expand_dims(b, 1) : b, ops::Sides::any);

@@ -3,14 +3,12 @@
 #pragma once
 
 #include "graph/graph.hpp"
+#include "ops/dtypes.hpp"
 
 namespace shardwise::ops {
 
 /// The shape of the product.
 core::Dims product_shape(const core::Dims& a, const core::Dims& b);
-
-/// The dtype in which partial products of `dtype` are added up.
-constexpr DType summed_as(DType dtype) { return core::is_half(dtype) ? float32 : dtype; }
 
 /// The operands have one dtype, and `result` is that or `summed_as` it.
 graph::NodePtr local_product(const graph::NodePtr& a, const graph::NodePtr& b, DType result);

@@ -106,14 +106,6 @@ Array multiply_matrices(const char* name, const Handle& a, const Handle& b) {
   return arrays::make_array(std::move(c.node), std::move(c.distribution));
 }
 
-std::vector<int> first_axes(int count) {
-  std::vector<int> axes(static_cast<std::size_t>(count));
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
-
-Array swap_last_axes(const Array& x) { return swapaxes(x, -1, -2); }
-
 Array product_derivative(const arrays::Backward& step) {
   const Array& wanted = step.inputs[step.input];
   // One local matrix meets every shard whole, so its cotangent is a sum over the shards.
@@ -128,11 +120,11 @@ Array product_derivative(const arrays::Backward& step) {
   if (a.ndim() == 1) cotangent = expand_dims(cotangent, -2);
   // A vector's cotangent is left as a row, which is that vector broadcast.
   if (step.input == 0) {
-    return matmul(cotangent, b.ndim() == 1 ? expand_dims(b, 0) : swap_last_axes(b));
+    return matmul(cotangent, b.ndim() == 1 ? expand_dims(b, 0) : matrix_transpose(b));
   }
   const Array rows = a.ndim() == 1 ? expand_dims(a, 0) : a;
-  return b.ndim() == 1 ? matmul(swap_last_axes(cotangent), rows)
-                       : matmul(swap_last_axes(rows), cotangent);
+  return b.ndim() == 1 ? matmul(matrix_transpose(cotangent), rows)
+                       : matmul(matrix_transpose(rows), cotangent);
 }
 
 Array recorded_product(const char* name, const Array& a, const Array& b) {
@@ -164,11 +156,11 @@ Array dot(const Array& a, const Array& b) {
   if (left.size() == 1 || right.size() <= 2) return recorded_product("dot", a, b);
 
   // Each stack gets batch axes of its own, and then the rows move back to follow those of `a`.
-  ops::check_arguments("dot", arrays::peek("dot", a.layout() == Layout::split ? a : b).distribution,
+  ops::check_arguments("dot", ops::leading_distribution("dot", a, b),
                        [&] { check_contracted_axes("dot", left, right); });
   Array spread = a;
   for (std::size_t axis = 2; axis < right.size(); ++axis) spread = expand_dims(spread, -3);
-  std::vector<int> axes = first_axes(spread.ndim());
+  std::vector<int> axes = core::axes_in(core::axis_bit(spread.ndim()) - 1);
   std::rotate(axes.begin() + a.ndim() - 2, axes.end() - 2, axes.end() - 1);
   return transpose(recorded_product("dot", spread, b), axes);
 }

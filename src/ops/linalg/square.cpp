@@ -187,17 +187,16 @@ Array solve(const Array& a, const Array& b) {
   const Array right = ops::as_matrices(name, b, ops::Sides::any);
   const core::Dims& shape = arrays::peek(name, a).shape;
   core::Dims batch;
-  ops::check_arguments(
-      name, arrays::peek(name, a.layout() == Layout::split ? a : b).distribution, [&] {
-        ops::check_same_device(name, a.device(), b.device());
-        if (sides[sides.size() - 2] != shape.back()) {
-          throw ArgumentError(
-              fmt::format("solve: the matrix has {} rows, but the right-hand side has {}",
-                          shape.back(), sides[sides.size() - 2]));
-        }
-        batch = core::broadcast_shapes(name, {shape.begin(), shape.end() - 2},
-                                       {sides.begin(), sides.end() - 2});
-      });
+  ops::check_arguments(name, ops::leading_distribution(name, a, b), [&] {
+    ops::check_same_device(name, a.device(), b.device());
+    if (sides[sides.size() - 2] != shape.back()) {
+      throw ArgumentError(
+          fmt::format("solve: the matrix has {} rows, but the right-hand side has {}", shape.back(),
+                      sides[sides.size() - 2]));
+    }
+    batch = core::broadcast_shapes(name, {shape.begin(), shape.end() - 2},
+                                   {sides.begin(), sides.end() - 2});
+  });
   const DType dtype = promote_types(left.dtype(), right.dtype());
   return arrays::primitive(
       name, Replay::repeated,

@@ -8,6 +8,7 @@
 #include <shardwise/manipulation.hpp>
 
 #include "core/tiling.hpp"
+#include "ops/dtypes.hpp"
 #include "ops/reduction/sums.hpp"
 #include "stream/streamed.hpp"
 #include "stream/views.hpp"
@@ -70,8 +71,8 @@ Array by_whole_lines(const char* name, const Array& a, const Array& b) {
 /// operand, so that other work on it can share the pass.
 Array by_bands(const char* name, const Array& a, const Array& b) {
   const DType dtype = promote_types(a.dtype(), b.dtype());
-  const DType working = core::is_half(dtype) ? float32 : dtype;
-  const DType wide = core::is_inexact(dtype) ? promote_types(dtype, float64) : dtype;
+  const DType working = summed_as(dtype);
+  const DType wide = carried_type(dtype);
   stream::Fold bands{
       name,
       product_shape_of(a, b),

@@ -6,6 +6,7 @@
 
 #include "backend/kernels.hpp"
 #include "comm/settings.hpp"
+#include "core/tiling.hpp"
 #include "graph/concatenation.hpp"
 #include "ops/align.hpp"
 #include "ops/linalg/local_factors.hpp"
@@ -62,7 +63,7 @@ TallQr::TallQr(const char* name, const Array& a, bool keeps_q)
       blocks = 0;
       for (int rank = 0; rank < cut.parts(); ++rank) {
         counts[rank] = triangle_rows(cut.count(rank));
-        blocks += (cut.count(rank) + block_rows_ - 1) / block_rows_;
+        blocks += core::divide_up(cut.count(rank), block_rows_);
       }
       level.triangles = level.rows.with(0, Partition::from_counts(std::move(counts)));
     }

@@ -12,6 +12,7 @@
 #include "core/text.hpp"
 #include "ops/align.hpp"
 #include "ops/arguments.hpp"
+#include "ops/dtypes.hpp"
 #include "ops/range_along.hpp"
 #include "ops/unsplit.hpp"
 #include "stream/streamed.hpp"
@@ -111,7 +112,7 @@ Array gradient(const Array& x, int axis, const GradientOptions& options) {
     }
   });
   const bool gathers = spacing != nullptr && !arrays::peek(name, x).distribution.cuts(axis);
-  const DType dtype = core::is_inexact(x.dtype()) ? x.dtype() : float64;
+  const DType dtype = ops::mean_type(x.dtype());
   const Parabolas fit(x.astype(dtype), axis,
                       gathers ? Operand(ops::unsplit(*spacing)) : options.spacing);
   const auto at_end = [&](std::int64_t outer, std::int64_t inner) {
@@ -153,7 +154,7 @@ Array convolve(const Array& x, const Array& kernel, const ConvolveOptions& optio
   std::vector<PadWidth> widths(x.ndim());
   widths[axis] = {taps - 1 - dropped / 2, taps - 1 - (dropped - dropped / 2)};
   const DType dtype = promote_types(x.dtype(), kernel.dtype());
-  const DType working = core::is_half(dtype) ? float32 : dtype;
+  const DType working = ops::summed_as(dtype);
   const Array padded = pad(x.astype(working), widths);
   const Array weights = flip(ops::unsplit(kernel)).astype(working);
 

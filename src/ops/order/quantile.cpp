@@ -18,6 +18,7 @@
 #include "core/text.hpp"
 #include "graph/reduce.hpp"
 #include "ops/arguments.hpp"
+#include "ops/dtypes.hpp"
 #include "ops/order/selection.hpp"
 #include "ops/order/small_windows.hpp"
 #include "ops/order/streamed_selection.hpp"
@@ -57,12 +58,6 @@ bool interpolates(const Rule& rule) {
 
 using core::axes_in;
 
-std::int64_t row_length(const core::Dims& shape, core::AxisMask axes) {
-  std::int64_t length = 1;
-  for (const int axis : axes_in(axes)) length *= shape[axis];
-  return length;
-}
-
 /// How rows are cut, if the line cuts one of their axes and the others have that many elements.
 Partition columns_of(const collective::Line& line, std::int64_t others) {
   std::vector<std::int64_t> counts(line.size());
@@ -85,10 +80,9 @@ ops::Picks pick_in_slabs(const graph::NodePtr& x, core::AxisMask axes, const ops
   if (slabs < 2 || axis == std::ssize(x->shape) || !graph::overlaps_itself(*x)) return pick(x);
 
   const std::int64_t extent = x->shape[axis];
-  const std::int64_t rows = x->size() / row_length(x->shape, axes);
+  const std::int64_t rows = x->size() / graph::term_count(x->shape, axes);
   const std::int64_t step = std::max<std::int64_t>(extent / slabs, 1);
-  ops::Picks all = {graph::allocate(x->device, x->dtype, {2 * std::ssize(wanted.q), rows}),
-                    graph::allocate(x->device, float64, {std::ssize(wanted.q), rows})};
+  const ops::Picks all = ops::room_for_picks(*x, rows, wanted);
   for (std::int64_t begin = 0; begin < extent; begin += step) {
     const ops::Picks some = pick(
         graph::slice(x, collective::band(x->shape, axis, begin, std::min(step, extent - begin))));
@@ -116,11 +110,11 @@ std::vector<Array> compute_picks(const char* name, const arrays::Handle& given, 
   ops::Picks picks;
   const int along = cut != 0 ? std::countr_zero(cut) : core::max_axes;
   collective::along_axis(call, x, along, [&](const collective::Line& line) {
-    if (wanted.q.empty() || row_length(x.shape, axes) == 0) {
+    if (wanted.q.empty() || graph::term_count(x.shape, axes) == 0) {
       const graph::Node& own = *x.node;
       const auto count = std::ssize(wanted.q);
       const std::int64_t rows =
-          row_length(own.shape, ~axes & (core::axis_bit(own.shape.size()) - 1));
+          graph::term_count(own.shape, ~axes & (core::axis_bit(own.shape.size()) - 1));
       const Scalar nothing = core::is_inexact(own.dtype)
                                  ? Scalar(std::numeric_limits<double>::quiet_NaN())
                                  : Scalar(0);
@@ -133,8 +127,8 @@ std::vector<Array> compute_picks(const char* name, const arrays::Handle& given, 
     } else {
       graph::NodePtr rows;
       line.attempt([&] { rows = ops::as_rows(x.node, axes); });
-      picks = ops::pick_from_cut_rows(line, std::move(rows),
-                                      columns_of(line, row_length(x.shape, axes & ~cut)), wanted);
+      picks = ops::pick_from_cut_rows(
+          line, std::move(rows), columns_of(line, graph::term_count(x.shape, axes & ~cut)), wanted);
     }
   });
 
@@ -171,7 +165,7 @@ Bracket bracket(const char* name, const Array& x, core::AxisMask axes, const ops
   if (stream::is_streamed(x)) {
     if (const auto found = ops::bracket_in_passes(name, x, axes, wanted)) return *found;
   }
-  const bool gives_nan = row_length(handle.shape, axes) == 0;
+  const bool gives_nan = graph::term_count(handle.shape, axes) == 0;
   const std::vector<Array> picks = arrays::primitive(
       name, arrays::Replay::repeated,
       {gives_nan && !core::is_inexact(x.dtype()) ? x.astype(float64) : x},
@@ -236,9 +230,9 @@ Array median_of(const char* name, const Array& x, const Axes& axes, bool keepdim
   const arrays::Handle& handle = arrays::peek(name, x);
   core::AxisMask mask = 0;
   ops::check_arguments(name, handle.distribution, [&] { mask = checked_axes(name, handle, axes); });
-  const DType dtype = core::is_inexact(x.dtype()) ? x.dtype() : float64;
+  const DType dtype = ops::mean_type(x.dtype());
   const auto middle_of = [dtype](const Bracket& at) {
-    const DType wide = core::is_half(dtype) ? float32 : dtype;
+    const DType wide = ops::summed_as(dtype);
     const Array middle = ((at.below.astype(wide) + at.above.astype(wide)) / 2).astype(dtype);
     // NumPy takes a mean, whose sum starts from 0.0 and so is never -0.0.
     return where(at.weight == 0, at.below.astype(dtype), middle) + 0;
@@ -273,7 +267,7 @@ Array quantile_of(const char* name, const Array& x, const Quantiles& q, double w
       }
       wanted.q.push_back(value / whole);
     }
-    if (!skips_nan && row_length(handle.shape, mask) == 0) {
+    if (!skips_nan && graph::term_count(handle.shape, mask) == 0) {
       throw ArgumentError(
           fmt::format("{}: the reduced axes of shape {} have no elements to choose from", name,
                       core::to_text(handle.shape)));

@@ -10,12 +10,6 @@
 namespace shardwise::ops {
 namespace {
 
-Picks room_for_picks(const graph::Node& rows, const Wanted& wanted) {
-  const auto count = std::ssize(wanted.q);
-  return {graph::allocate(rows.device, rows.dtype, {2 * count, rows.shape[0]}),
-          graph::allocate(rows.device, float64, {count, rows.shape[0]})};
-}
-
 /// Selection in one row, which may be cut over ranks, without moving it. One pass counts the keys
 /// in bins, and a second copies out the few bins that hold a wanted place. Only those are sorted.
 class Narrowing {
@@ -151,7 +145,7 @@ Picks pick_row_by_row(const Line& line, const graph::NodePtr& rows, const Wanted
   Picks picks;
   graph::NodePtr source;
   line.attempt([&] {
-    picks = room_for_picks(*rows, wanted);
+    picks = room_for_picks(*rows, rows->shape[0], wanted);
     // Rows that lie interleaved would each cost a pass over all of them.
     source = rows->shape[0] > 2 ? graph::contiguous(rows) : rows;
   });
@@ -162,6 +156,12 @@ Picks pick_row_by_row(const Line& line, const graph::NodePtr& rows, const Wanted
 
 }  // namespace
 
+Picks room_for_picks(const graph::Node& like, std::int64_t rows, const Wanted& wanted) {
+  const auto count = std::ssize(wanted.q);
+  return {graph::allocate(like.device, like.dtype, {2 * count, rows}),
+          graph::allocate(like.device, float64, {count, rows})};
+}
+
 Picks pick_from_whole_rows(const graph::NodePtr& rows, const Wanted& wanted) {
   const Device device = rows->device;
   const DType dtype = rows->dtype;
@@ -169,7 +169,7 @@ Picks pick_from_whole_rows(const graph::NodePtr& rows, const Wanted& wanted) {
     return pick_row_by_row({}, rows, wanted);
   const bool selects =
       backend::kernels_of(rows->device).traits.merges_and_selects && !core::is_complex(dtype);
-  Picks picks = room_for_picks(*rows, wanted);
+  Picks picks = room_for_picks(*rows, rows->shape[0], wanted);
   graph::perform({selects ? graph::contiguous(rows) : sort_rows(rows), uploaded(device, wanted.q)},
                  {picks.elements, picks.weights},
                  [=, rule = wanted.rule, shape = rows->shape,

@@ -17,6 +17,9 @@ struct Picks {
   graph::NodePtr weights;   ///< A row for each quantile: how far it lies from below to above.
 };
 
+/// Uninitialised, for so many rows with the dtype and the device of `like`.
+Picks room_for_picks(const graph::Node& like, std::int64_t rows, const Wanted& wanted);
+
 /// The rows are not empty. Each gives a column.
 Picks pick_from_whole_rows(const graph::NodePtr& rows, const Wanted& wanted);
 /// Collective. The same for rows that are cut by `columns`. Every rank gets all the picks.

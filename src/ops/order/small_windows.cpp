@@ -71,8 +71,7 @@ Picks pick_from_small_windows(const graph::NodePtr& x, core::AxisMask axes, cons
     if (is_needed[k].second) sorted[network[k].high] = maximum(a, b);
   }
 
-  Picks picks = {graph::allocate(x->device, x->dtype, {2 * count, windows}),
-                 graph::allocate(x->device, float64, {count, windows})};
+  Picks picks = room_for_picks(*x, windows, wanted);
   const auto row = [&](const graph::NodePtr& table, std::int64_t k) {
     return graph::reshape(graph::slice(table, core::Box{{k, 0}, {1, windows}}), places);
   };

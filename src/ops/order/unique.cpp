@@ -8,6 +8,7 @@
 #include "backend/kernels.hpp"
 #include "collective/pieces.hpp"
 #include "collective/reshard.hpp"
+#include "core/tiling.hpp"
 #include "graph/perform.hpp"
 #include "ops/order/rows.hpp"
 #include "ops/order/split_sort.hpp"
@@ -28,7 +29,7 @@ Runs find_runs(const graph::NodePtr& sorted, const graph::NodePtr& previous, std
                bool with_starts, std::optional<std::int64_t> end) {
   const Device device = sorted->device;
   const std::int64_t stretch = backend::kernels_of(sorted->device).traits.elements_in_item;
-  const std::int64_t items = (sorted->size() + stretch - 1) / stretch;
+  const std::int64_t items = core::divide_up(sorted->size(), stretch);
   const auto sweep = [=, dtype = sorted->dtype, length = sorted->size()](graph::Addresses at) {
     const bool writes = at.size() > 3;
     const order::Heads step = {order::coding_of(dtype, order::Ties::merged),

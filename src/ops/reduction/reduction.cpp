@@ -7,6 +7,7 @@
 #include <shardwise/manipulation.hpp>
 
 #include "core/text.hpp"
+#include "ops/dtypes.hpp"
 #include "ops/reduction/differentiable.hpp"
 #include "ops/reduction/partials.hpp"
 #include "ops/reduction/sums.hpp"
@@ -16,15 +17,10 @@ namespace shardwise {
 namespace {
 
 using graph::NodePtr;
+using ops::accumulated_type;
 using ops::ReductionBackward;
 using ops::ReductionPlan;
 using program::Reducer;
-
-/// NumPy's dtype for a sum or a product.
-DType accumulated_type(DType own) {
-  if (core::is_inexact(own)) return own;
-  return core::kind_of(own) == core::Kind::unsigned_integer ? uint64 : int64;
-}
 
 /// Reduces in `working`, and over the ranks too.
 Array reduced_in(const ReductionPlan& plan, Reducer reducer, Op op, DType dtype, DType working) {
@@ -163,7 +159,7 @@ Array named_product(const ops::ReductionCall& call, const Array& x, std::optiona
       product_derivative,
       [&](const ReductionPlan& all) {
         const DType result = dtype.value_or(accumulated_type(all.node()->dtype));
-        const DType working = core::is_inexact(result) ? promote_types(result, float64) : result;
+        const DType working = ops::carried_type(result);
         return ops::merging_pairs(
             [=](const ReductionPlan& tile) {
               const Array factors = tile.array().astype(result);

@@ -22,14 +22,6 @@ core::Dims ReductionPlan::result_shape() const {
   return graph::reduced_shape(node()->shape, axes());
 }
 
-std::int64_t ReductionPlan::terms_in(const core::Dims& shape) const {
-  std::int64_t terms = 1;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (core::has_axis(axes(), axis)) terms *= shape[axis];
-  }
-  return terms;
-}
-
 core::Dims ReductionPlan::largest_result() const {
   return graph::reduced_shape(x_.distribution.largest_block(x_.shape), axes());
 }

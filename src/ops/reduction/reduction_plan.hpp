@@ -5,7 +5,9 @@
 #include "array/handle.hpp"
 #include "comm/call.hpp"
 #include "core/function_ref.hpp"
+#include "graph/reduce.hpp"
 #include "ops/arguments.hpp"
+#include "ops/dtypes.hpp"
 
 namespace shardwise::ops {
 
@@ -34,12 +36,12 @@ class ReductionPlan {
   const graph::NodePtr& node() const { return x_.node; }
   core::AxisMask axes() const { return call_.axes; }
   /// The dtype of the elements, or float64 for integers and bools.
-  DType inexact_dtype() const { return core::is_inexact(node()->dtype) ? node()->dtype : float64; }
+  DType inexact_dtype() const { return mean_type(node()->dtype); }
   /// Of this rank's result, with the reduced axes at extent 1.
   core::Dims result_shape() const;
   /// How many elements go into each result: in all, and on this rank.
-  std::int64_t terms() const { return terms_in(x_.shape); }
-  std::int64_t local_terms() const { return terms_in(x_.node->shape); }
+  std::int64_t terms() const { return graph::term_count(x_.shape, axes()); }
+  std::int64_t local_terms() const { return graph::term_count(x_.node->shape, axes()); }
   /// Whether a split axis is among the reduced ones.
   bool spans_ranks() const { return (x_.distribution.axes() & axes()) != 0; }
   /// These two are of the result, with the reduced axes at extent 1.
@@ -61,7 +63,6 @@ class ReductionPlan {
 
  private:
   comm::Call agreed_call(double ddof) const;
-  std::int64_t terms_in(const core::Dims& shape) const;
 
   ReductionCall call_;
   const Array& array_;

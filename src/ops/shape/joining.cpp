@@ -187,10 +187,7 @@ Array roll(const Array& x, std::int64_t shift, std::optional<int> axis) {
     if (arrays::peek("roll", rolled).distribution == handle.distribution) return rolled;
     return redistribute(rolled, handle.distribution.to_split());
   }
-  int along = 0;
-  ops::check_arguments("roll", handle.distribution, [&] {
-    along = core::resolve_axis("roll", axis.value_or(0), handle.shape.size());
-  });
+  const int along = ops::checked_axis("roll", x, axis.value_or(0));
   const std::int64_t extent = handle.shape[along];
   const std::int64_t wrapped = extent == 0 ? 0 : modulo(shift, extent);
   return ops::spliced({"roll",

@@ -20,6 +20,7 @@
 #include "ops/align.hpp"
 #include "ops/arguments.hpp"
 #include "ops/collective/blocks.hpp"
+#include "ops/dtypes.hpp"
 #include "ops/shape/picking.hpp"
 #include "ops/shape/routing.hpp"
 #include "ops/shape/streamed_take.hpp"
@@ -134,7 +135,7 @@ Array scattered(const Taking& taking, const Array& entries, const Array& indices
   const arrays::Handle& given = arrays::handle_of(taking.name, entries);
   const TakePlan plan(taking, arrays::handle_of(taking.name, indices));
   const DType dtype = given.node->dtype;
-  const DType working = core::is_half(dtype) ? float32 : dtype;
+  const DType working = ops::summed_as(dtype);
   const graph::NodePtr own = ops::aligned(taking.name, given, plan.result, plan.shape);
   graph::NodePtr total;
   plan.run(taking, own, false, [&] {

@@ -49,6 +49,8 @@ struct LoopPlan {
   bool is_in_place = false;
 };
 
+constexpr bool is_real(DType type) { return type == float32 || type == float64; }
+
 /// Only values of these types can be broadcast, stored unchanged, or used in rows of one position.
 constexpr bool is_word(DType type) { return !core::is_complex(type) && core::width_of(type) >= 4; }
 

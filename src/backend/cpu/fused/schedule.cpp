@@ -10,8 +10,6 @@ namespace {
 using program::computes;
 using program::Opcode;
 
-bool is_real(DType type) { return type == float32 || type == float64; }
-
 bool is_simple_cast(DType to, DType from) {
   if (from == bool_) return is_word(to);
   if (to == bool_) return is_word(from);

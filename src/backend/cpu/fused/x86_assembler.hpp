@@ -156,7 +156,6 @@ class X86Assembler : public Xbyak::CodeGenerator {
   static constexpr int first_spare = value_registers;
   static constexpr int second_spare = value_registers + 1;
 
-  static bool is_real(DType type) { return type == float32 || type == float64; }
   DType mask_type() const { return is_wide_ ? int64 : int32; }
 
   static Xbyak::Xmm of_size(int number, std::int64_t bytes) {

@@ -5,6 +5,7 @@
 #include "backend/cpu/reduce/batch_reader.hpp"
 #include "backend/cpu/reduce/strip_reader.hpp"
 #include "backend/cpu/threads.hpp"
+#include "core/tiling.hpp"
 
 namespace shardwise::backend::cpu {
 namespace {
@@ -66,7 +67,7 @@ class ResultWriter {
 
 void reduce_side_by_side(const Job& job, const Scheme& scheme, std::int64_t positions) {
   const std::int64_t batch = BatchReader::batch_size(job, scheme);
-  share_out((scheme.outer + batch - 1) / batch, positions,
+  share_out(core::divide_up(scheme.outer, batch), positions,
             [&](std::int64_t number, std::int64_t end) {
               BatchReader reader(job, scheme, batch);
               const ResultWriter writer(job, scheme, batch * scheme.inner);

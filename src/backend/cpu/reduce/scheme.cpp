@@ -5,6 +5,7 @@
 
 #include "backend/backend.hpp"
 #include "backend/cpu/reduce/table.hpp"
+#include "core/tiling.hpp"
 
 namespace shardwise::backend::cpu {
 
@@ -51,7 +52,7 @@ Scheme::Scheme(const program::Launch& launch, bool order_matters) {
     copies = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(most)));
   }
   strip = std::min(inner, widest_strip);
-  strips_across = (inner + strip - 1) / strip;
+  strips_across = core::divide_up(inner, strip);
   // A chunk leaves a row of accumulators, which must stay small beside the rows that it read.
   const auto cuts = [&](std::int64_t tasks, std::int64_t least_chunk) {
     return std::min({tasks / strips(), depth * strip / least_chunk, depth / 512});
@@ -60,8 +61,8 @@ Scheme::Scheme(const program::Launch& launch, bool order_matters) {
                          : cuts(cpu_threads(), 1 << 16);
   chunks = std::max(chunks, 2 * depth / copies / most_lane_terms + 1);
   const std::int64_t group = copies * row_group;
-  chunk_depth = ((depth + chunks - 1) / chunks + group - 1) / group * group;
-  if (chunks > 1) chunks = (depth + chunk_depth - 1) / chunk_depth;
+  chunk_depth = core::divide_up(core::divide_up(depth, chunks), group) * group;
+  if (chunks > 1) chunks = core::divide_up(depth, chunk_depth);
 }
 
 }  // namespace shardwise::backend::cpu

@@ -160,15 +160,10 @@ struct NanSum {
   SHARDWISE_SCALAR long long further(int) const { return count; }
 };
 
-template <class T>
-SHARDWISE_SCALAR T not_a_number() {
-  return T(scalar::bits_as<float>(0x7fc00000U));
-}
-
 // NaN stands for no number yet.
 template <class T, bool Largest>
 struct NanExtreme {
-  T best = not_a_number<T>();
+  T best = scalar::not_a_number<T>();
   SHARDWISE_SCALAR void add(T x, Term) {
     const T ahead = Largest ? scalar::maximum(best, x) : scalar::minimum(best, x);
     best = scalar::is_nan(x) ? best : scalar::is_nan(best) ? x : ahead;
@@ -182,7 +177,7 @@ struct NanExtreme {
 template <class T, bool Largest, bool Skips>
 struct Argument {
   Offset number = Skips ? -1 : 0;
-  T best = Skips ? not_a_number<T>() : Largest ? scalar::least<T>() : scalar::greatest<T>();
+  T best = Skips ? scalar::not_a_number<T>() : Largest ? scalar::least<T>() : scalar::greatest<T>();
 
   static SHARDWISE_SCALAR bool beats(T x, T rival) {
     return !(Largest ? x <= rival : x >= rival) && !scalar::is_nan(Skips ? x : rival);

@@ -10,6 +10,7 @@
 #include "backend/cpu/threads.hpp"
 #include "backend/order/cpu/cpu.hpp"
 #include "backend/order/cpu/words.hpp"
+#include "core/tiling.hpp"
 
 namespace shardwise::backend::order {
 namespace {
@@ -40,7 +41,7 @@ void for_batches(i64 rows, i64 length, bool may_share_a_row,
     return;
   }
   const i64 together = length > longest_network ? 1 : 8 * std::max<i64>(128 / length, 1);
-  cpu::share_out((rows + together - 1) / together, 4 * rows * length, [&](i64 begin, i64 end) {
+  cpu::share_out(core::divide_up(rows, together), 4 * rows * length, [&](i64 begin, i64 end) {
     for (i64 row = begin * together; row < std::min(end * together, rows); row += together) {
       work({row, std::min(together, rows - row), length, false});
     }
