@@ -106,7 +106,7 @@ shardwise_status shardwise_gpu(int* ordinal) {
 
 shardwise_status shardwise_bind_gpu() {
   return guarded(__func__, [] {
-    if (shardwise::comm::mpi_is_running())
+    if (comm::mpi_is_running())
       refuse("MPI has started, and may have started CUDA; call this before it");
     if (const std::optional<std::string> device = visible_device_for_local_rank()) {
       setenv("CUDA_VISIBLE_DEVICES", device->c_str(), 1);
