@@ -33,10 +33,16 @@ endforeach()
 
 install(TARGETS ${installed} EXPORT shardwise INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/shardwise TYPE INCLUDE)
-install(FILES README.md CHANGELOG.md TYPE DOC)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 install(DIRECTORY apps/examples DESTINATION ${CMAKE_INSTALL_DOCDIR}/apps)
 install(DIRECTORY slurm TYPE DOC OPTIONAL USE_SOURCE_PERMISSIONS)
+
+include(${CMAKE_CURRENT_LIST_DIR}/Notices.cmake)
+install(DIRECTORY ${SHARDWISE_NOTICES} TYPE DOC REGEX "/(nanobind|robin_map)\\.txt$" EXCLUDE)
+if(SHARDWISE_WITH_PYTHON)
+  install(DIRECTORY ${SHARDWISE_NOTICES} DESTINATION shardwise COMPONENT python EXCLUDE_FROM_ALL)
+endif()
 
 set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/shardwise)
 install(EXPORT shardwise NAMESPACE shardwise:: FILE shardwise-targets.cmake

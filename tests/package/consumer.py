@@ -45,6 +45,26 @@ def check_main_job(folder, *program):
         np.testing.assert_allclose(file["z"], (x - x.mean(0)) / x.std(0), atol=1e-13)
 
 
+def check_notices(folder, for_python=False):
+    """The folder has the notice of each library that this build has compiled in, and its terms."""
+    lists = [BUILD / "compile_commands.json", *BUILD.glob("src/**/Unity/*.cxx")]
+    compiled = "".join(path.read_text() for path in lists)
+    holders = {"fmt": "Zverovich", "nlohmann_json": "Lohmann", "xxhash": "Collet"}
+    holders["cli11"] = "Cincinnati"
+    if "fused/x86.cpp" in compiled:
+        holders["xbyak"] = "MITSUNARI"
+    if "highway/vqsort.cpp" in compiled:
+        holders["highway"] = "Google"
+    if for_python:
+        holders |= {"nanobind": "Jakob", "robin_map": "Goetghebuer"}
+    for name, holder in holders.items():
+        text = (folder / f"{name}.txt").read_text()
+        assert holder in text and "WARRANT" in text.upper(), name
+    if "SHARDWISE_CUDA_ROOT" in compiled:
+        for name in ("cuda", "nvtx"):
+            assert "NVIDIA" in (folder / f"{name}.txt").read_text()
+
+
 def repository_in(folder):
     """A git repository of the sources as they are now."""
     repository = folder / "repository"

@@ -1,14 +1,16 @@
 """An installed Shardwise works from wherever it is moved to."""
 
+import json
 import os
 import re
 import shlex
 import shutil
 import subprocess
 import tarfile
+from pathlib import Path
 
 import pytest
-from consumer import BUILD, CMAKE, EVAL, EXAMPLE, HERE, LAUNCHER, ROOT, check_main_job, output_of
+from consumer import (BUILD, CMAKE, EVAL, EXAMPLE, HERE, LAUNCHER, ROOT, check_main_job, check_notices, output_of,)
 
 EMBEDDING = ROOT / "apps/examples/embedding"
 
@@ -171,6 +173,7 @@ def test_the_tarball_runs_where_it_is_unpacked(tmp_path):
     with tarfile.open(path) as archive:
         archive.extractall(tmp_path / "unpacked", filter="data")
     check_main_job(tmp_path, only(tmp_path / "unpacked", "bin/shardwise"), *EVAL)
+    check_notices(only(tmp_path / "unpacked", "share/doc/shardwise/notices"))
 
 
 @needs("file")
@@ -185,6 +188,7 @@ def test_the_deb_depends_on_the_package_of_each_library_that_it_links(tmp_path):
     output_of("dpkg-deb", "-x", path, tmp_path / "root")
     command = tmp_path / "root/usr/bin/shardwise"
     check_main_job(tmp_path, command, *EVAL)
+    check_notices(tmp_path / "root/usr/share/doc/shardwise/notices")
     needed = output_of("readelf", "-d", command, only(tmp_path / "root", "libshardwise.so"))
     libraries = {
         name for name in re.findall(r"NEEDED.*\[(.*)\]", needed) if "shardwise" not in name
@@ -194,3 +198,30 @@ def test_the_deb_depends_on_the_package_of_each_library_that_it_links(tmp_path):
         owners = re.findall(r"^([\w.+-]+):", output_of("dpkg", "-S", f"*/{name}"), re.MULTILINE)
         assert depends & set(owners), name
     assert depends & {"libopenmpi-dev", "libmpich-dev"}
+
+
+def notice_of(library, folder):
+    script = ROOT / "scripts/cmake/Notices.cmake"
+    words = [CMAKE, f"-DFOLDER={folder}", f"-DFILES={library}", "-P", script]
+    warnings = subprocess.run(words, capture_output=True, text=True, check=True).stderr
+    return "".join(path.read_text() for path in folder.glob("*.txt")), warnings
+
+
+def test_a_shared_library_of_debian_has_its_notice_with_the_licence_that_it_names(tmp_path):
+    libraries = sorted(Path("/usr/lib").glob("*/libstdc++.so.6"))
+    if not libraries or not Path("/usr/share/doc/libstdc++6/copyright").exists():
+        pytest.skip("this system has no copyright files of Debian's")
+    text, warnings = notice_of(libraries[0], tmp_path)
+    assert "GCC RUNTIME LIBRARY EXCEPTION" in text and "GNU GENERAL PUBLIC LICENSE" in text
+    assert warnings == ""
+
+
+def test_a_library_of_conda_has_its_notice_and_one_without_is_named(tmp_path):
+    record = {"files": ["lib/libone.so"], "extracted_package_dir": str(tmp_path / "cache")}
+    files = {"lib/libone.so": "", "lib/libtwo.so": "", "conda-meta/one.json": json.dumps(record)}
+    for name, text in (files | {"cache/info/licenses/LICENSE": "Some; terms"}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert notice_of(tmp_path / "lib/libone.so", tmp_path / "one") == ("\nSome; terms", "")
+    text, warnings = notice_of(tmp_path / "lib/libtwo.so", tmp_path / "two")
+    assert text == "" and "libtwo.so" in warnings

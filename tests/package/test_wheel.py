@@ -12,6 +12,7 @@ from consumer import (
     ROOT,
     builds_again,
     check_main_job,
+    check_notices,
     output_of,
     repository_in,
 )
@@ -23,6 +24,7 @@ def check_package(package):
     libraries = [path for path in package.rglob("*.so*") if not path.name.startswith("_core")]
     assert [path.name.split(".")[0] for path in libraries] == ["libshardwise"]
     assert not libraries[0].is_symlink() and (package / "py.typed").exists()
+    check_notices(package / "notices", for_python=True)
     for user in (*package.glob("_core.*.so"), package / "bin/shardwise"):
         assert re.search(r"libshardwise\S* => (\S+)", output_of("ldd", user))[1].startswith(
             str(package)

@@ -1,0 +1,153 @@
+# Collects the notices of other people's libraries from where those are installed. As a script, it
+# does so for any files of theirs:
+#
+#   cmake -DFOLDER=notices "-DFILES=/usr/lib/libz.so.1;/usr/lib/libpng16.so.16" -P Notices.cmake
+cmake_policy(VERSION 3.21)
+
+# The copyright file of the Debian package that holds `file`, and the licences that it refers to.
+function(shardwise_debian_licences result file)
+  string(REGEX REPLACE "^/usr/lib/" "/lib/" unmerged ${file})  # dpkg may know it by this name.
+  execute_process(COMMAND dpkg-query --search ${file} ${unmerged} OUTPUT_VARIABLE owner ERROR_QUIET)
+  string(REGEX MATCH "^[^:, ]+" owner "${owner}")
+  set(copyright /usr/share/doc/${owner}/copyright)
+  if(owner AND EXISTS ${copyright})
+    file(READ ${copyright} text)
+    string(REGEX MATCHALL "/usr/share/common-licenses/[A-Za-z0-9.-]*[A-Za-z0-9]" common "${text}")
+    list(REMOVE_DUPLICATES common)
+    set(${result} ${copyright} ${common} PARENT_SCOPE)
+  endif()
+endfunction()
+
+# The licences of the package that conda or pip has put under `prefix` and that holds `file`.
+function(shardwise_recorded_licences result file prefix)
+  cmake_path(RELATIVE_PATH file BASE_DIRECTORY ${prefix})
+  file(GLOB records ${prefix}/conda-meta/*.json ${prefix}/*.dist-info/RECORD)
+  foreach(record IN LISTS records)
+    file(READ ${record} text)
+    string(FIND "${text}" "${file}" position)
+    if(position EQUAL -1)
+      continue()
+    elseif(record MATCHES "RECORD$")
+      cmake_path(GET record PARENT_PATH folder)
+    else()
+      # conda leaves them in its cache of packages.
+      string(JSON folder ERROR_VARIABLE ignored GET "${text}" extracted_package_dir)
+      string(APPEND folder /info)
+    endif()
+    file(GLOB_RECURSE licences ${folder}/licenses/*)
+    set(${result} ${licences} PARENT_SCOPE)
+    return()
+  endforeach()
+endfunction()
+
+function(shardwise_licences result name file)
+  set(found "")
+  shardwise_debian_licences(found ${file})
+  cmake_path(GET file PARENT_PATH folder)
+  while(NOT found AND NOT folder STREQUAL "/")
+    shardwise_recorded_licences(found ${file} ${folder})
+    if(NOT found)
+      file(GLOB found LIST_DIRECTORIES false ${folder}/share/licenses/${name}/*
+           ${folder}/share/doc/${name}/LICENSE* ${folder}/share/doc/${name}/COPYING*)
+    endif()
+    cmake_path(GET folder PARENT_PATH folder)
+  endwhile()
+  set(${result} ${found} PARENT_SCOPE)
+endfunction()
+
+# The comment that opens a header, if it claims a copyright.
+function(shardwise_opening_notice result header)
+  file(READ ${header} text LIMIT 8000)
+  string(REGEX MATCH "^[^/]*(/\\*([^*]|\\*+[^*/])*\\*+/|(//[^\n]*\n)+)" ignored "${text}")
+  set(comment "${CMAKE_MATCH_1}")
+  if(comment MATCHES "Copyright")
+    set(${result} "${comment}\n" PARENT_SCOPE)
+  endif()
+endfunction()
+
+# shardwise_write_notice(FOLDER NAME FILE): writes FOLDER/NAME.txt for the library of that file.
+function(shardwise_write_notice folder name file)
+  file(REAL_PATH ${file} file)
+  set(notice "")
+  if(file MATCHES "\\.h(pp)?$")
+    shardwise_opening_notice(notice ${file})
+  endif()
+  # A header that has its whole licence may lie in the package of another library, as robin_map does.
+  if(NOT notice MATCHES "Permission is hereby granted|Redistribution and use")
+    shardwise_licences(licences ${name} ${file})
+    foreach(licence IN LISTS licences)
+      if(EXISTS ${licence})
+        file(READ ${licence} text)
+        string(APPEND notice "\n${text}")
+      endif()
+    endforeach()
+  endif()
+  if(notice)
+    file(WRITE ${folder}/${name}.txt "${notice}")
+  else()
+    message(WARNING "Shardwise: found no notice for ${file}. If you pass on a binary package, "
+                    "add that library's licence to it.")
+  endif()
+endfunction()
+
+if(CMAKE_SCRIPT_MODE_FILE)
+  foreach(file IN LISTS FILES)
+    cmake_path(GET file STEM name)
+    string(REGEX REPLACE "Config$" "" name ${name})  # A CMake package stands for its library.
+    shardwise_write_notice(${FOLDER} ${name} ${file})
+  endforeach()
+  return()
+endif()
+
+# shardwise_notice_of_header(NAME HEADER PLACE...): for a library whose headers have code that is
+# compiled into ours. A place is a folder or a target.
+function(shardwise_notice_of_header name header)
+  set(folders ${ARGN})
+  if(TARGET "${ARGV2}")
+    get_target_property(folders ${ARGV2} INTERFACE_INCLUDE_DIRECTORIES)
+  endif()
+  find_file(found_header ${header} HINTS ${folders} NO_CACHE)
+  if(found_header)
+    shardwise_write_notice(${SHARDWISE_NOTICES} ${name} ${found_header})
+  else()
+    message(WARNING "Shardwise: ${header} was not found, so packages lack the notice of ${name}.")
+  endif()
+endfunction()
+
+set(SHARDWISE_NOTICES ${PROJECT_BINARY_DIR}/package/notices)
+file(REMOVE_RECURSE ${SHARDWISE_NOTICES})
+file(MAKE_DIRECTORY ${SHARDWISE_NOTICES})
+shardwise_notice_of_header(fmt fmt/format.h fmt::fmt)
+shardwise_notice_of_header(nlohmann_json nlohmann/json.hpp nlohmann_json::nlohmann_json)
+shardwise_notice_of_header(xxhash xxhash.h ${SHARDWISE_XXHASH_INCLUDE})
+if(TARGET shardwise_command)
+  find_package(CLI11 QUIET)  # Its target is known only in the command's folder.
+  shardwise_notice_of_header(cli11 CLI/CLI.hpp CLI11::CLI11)
+endif()
+if(SHARDWISE_XBYAK AND SHARDWISE_XBYAK_INCLUDE_DIR)
+  shardwise_notice_of_header(xbyak xbyak/xbyak.h ${SHARDWISE_XBYAK_INCLUDE_DIR})
+elseif(SHARDWISE_ON_ARM AND SHARDWISE_VIXL_FOUND)
+  shardwise_notice_of_header(vixl globals-vixl.h ${SHARDWISE_VIXL_INCLUDE_DIRS})
+endif()
+if(SHARDWISE_HIGHWAY AND SHARDWISE_HIGHWAY_CONTRIB_LIBRARY)
+  shardwise_notice_of_header(highway hwy/contrib/sort/vqsort.h ${SHARDWISE_HIGHWAY_INCLUDE_DIR})
+endif()
+# CUDA's libraries are opened at run time, so only its headers are inside.
+if(SHARDWISE_WITH_CUDA)
+  shardwise_notice_of_header(cuda cuda.h ${CUDAToolkit_INCLUDE_DIRS})
+  shardwise_notice_of_header(nvtx nvtx3/nvToolsExt.h ${CUDAToolkit_INCLUDE_DIRS})
+endif()
+if(SHARDWISE_WITH_PYTHON)
+  shardwise_notice_of_header(nanobind nanobind/nanobind.h ${NB_DIR}/include)
+  shardwise_notice_of_header(robin_map tsl/robin_map.h ${NB_DIR}/ext/robin_map/include)
+endif()
+
+# Any other library is inside only where the build has found a static one.
+get_cmake_property(libraries CACHE_VARIABLES)
+list(FILTER libraries INCLUDE REGEX
+     "^(SHARDWISE_.*_LIBRARY|SHARDWISE_FFTW_DOUBLE|HDF5_C_LIBRARY_hdf5|(ZLIB|PNG)_LIBRARY_RELEASE)$")
+foreach(library IN LISTS libraries)
+  if("${${library}}" MATCHES "([^/]+)\\.a$")
+    shardwise_write_notice(${SHARDWISE_NOTICES} ${CMAKE_MATCH_1} ${${library}})
+  endif()
+endforeach()
