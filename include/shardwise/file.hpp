@@ -65,6 +65,7 @@
 // - An update starts from hard links to the old files, whether or not it is in place, so each
 //   commit costs a call for every file in the store.
 // - A `File` that is reading a store when it is replaced gets an error from its next call.
+//   streaming.hpp says when a streamed array keeps the old contents.
 //
 // ## NumPy's files and tables
 //

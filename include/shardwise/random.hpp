@@ -64,8 +64,8 @@ class SHARDWISE_API Key {
 /// index, so a slice of a long permutation costs only that slice.
 [[nodiscard]] SHARDWISE_API Array permutation(Key key, std::int64_t count,
                                               const CreateOptions& options = {});
-/// Shuffles `x` along an axis, as `take(x, permutation(key, x.shape()[axis]),
-/// axis)` does. It is Collective if `x` is split.
+/// Shuffles `x` along an axis, as `take(x, permutation(key, x.shape()[axis]), axis)` does.
+/// It is Collective if `x` is split.
 [[nodiscard]] SHARDWISE_API Array permutation(Key key, const Array& x, int axis = 0);
 
 }  // namespace shardwise::random

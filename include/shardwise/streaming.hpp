@@ -56,9 +56,18 @@
 //
 // ## When a source changes or fails
 //
-// A file, a Zarr store or a file of a pattern that is replaced while an array streams from it keeps
-// giving its old contents, so a job may write over its own input. A read that fails on one rank is
-// a FileError on every rank, and no output changes.
+// A file that is replaced while an array streams from it keeps giving its old contents, so a job
+// may write over its own input. Where the old contents are gone, the pass is a FileError, and never
+// mixes old values with new ones.
+//
+// - A Zarr store keeps its old contents if Shardwise replaces it on the reader's node. They are
+//   gone if another program removes the store, or if it is replaced from another node on NFS or
+//   GPFS.
+// - The files of a pattern are held open until the process has 4,096 open files, or half of what
+//   `ulimit -n` allows. Further files are read too, but it is a FileError if one has been replaced.
+// - On NFS, the server may drop a file that another node has replaced.
+//
+// A read that fails on one rank is a FileError on every rank, and no output changes.
 #pragma once
 
 #include <memory>

@@ -14,9 +14,9 @@
 !> - A result that is not yet an array receives a new one, which the caller frees. One that is an
 !>   array is filled.
 !>
-!> Link to the CMake target `shardwise::fortran`, or use `mpifort` with `pkg-config
-!> shardwise-fortran`. Under `add_subdirectory` the module is built if the enclosing project has
-!> enabled Fortran.
+!> Link to the CMake target `shardwise::fortran`, or use `mpifort` with the flags from
+!> `pkg-config shardwise-fortran`. Under `add_subdirectory` the module is built if the enclosing
+!> project has enabled Fortran.
 !>
 !> A `.mod` file fits one compiler. With another, compile
 !> `PREFIX/share/shardwise/fortran/shardwise.f90` with your sources and link `-lshardwise`; that
@@ -128,8 +128,9 @@ module shardwise
   !> is in use, so wrap it again after `allocate` or `move_alloc`. No compiler checks this.
   !>
   !> - Do not wrap an expression or a section with vector subscripts, which are temporaries.
-  !> - Do not wrap a section of a pointer to components, such as `p(2:4)` after `p =>
-  !>   cells%density`, for which gfortran 12 passes a wrong address. Wrap `cells(2:4)%density`.
+  !> - Do not wrap a section of a pointer to components, such as `p(2:4)` after
+  !>   `p => cells%density`, for which gfortran 12 passes a wrong address. Wrap
+  !>   `cells(2:4)%density`.
   !> - A section whose elements are not a multiple of their size apart, such as a complex component
   !>   beside one real, is refused.
   !>

@@ -1,13 +1,18 @@
 """NumPy-style arrays that are split over MPI ranks and GPUs.
 
 The module is a namespace of the array API standard, with NumPy's names beside the standard's. It
-starts on first use; call `init` before that to choose the ranks or the device.
+starts on first use, which all ranks must reach; call `init` before that to choose the ranks or the
+device.
 
     x = sw.load("in.h5", "x")
     sw.save("out.h5", "z", (x - x.mean(axis=0)) / x.std(axis=0))
 
 A call on unsplit arrays is Local: any rank may make it alone. All ranks make a call on a split
-array. It is Matched if it sends nothing, and otherwise Collective.
+array. It is Matched if it sends nothing, and otherwise Collective. Calls that may communicate take
+turns between threads.
+
+`split=` takes an axis, a `Communicator` for its axis 0, or a `Split`. `device=` takes "cpu", "gpu"
+or a `Device`.
 """
 
 # ruff: noqa: F403
