@@ -10,7 +10,18 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from consumer import (BUILD, CMAKE, EVAL, EXAMPLE, HERE, LAUNCHER, ROOT, check_main_job, check_notices, output_of,)
+from consumer import (
+    BUILD,
+    CMAKE,
+    EVAL,
+    EXAMPLE,
+    HERE,
+    LAUNCHER,
+    ROOT,
+    check_main_job,
+    check_notices,
+    output_of,
+)
 
 EMBEDDING = ROOT / "apps/examples/embedding"
 
