@@ -65,6 +65,7 @@
 //   GPFS.
 // - The files of a pattern are held open until the process has 4,096 open files, or half of what
 //   `ulimit -n` allows. Further files are read too, but it is a FileError if one has been replaced.
+//   So it is for a Zarr store among the matches of a pattern.
 // - On NFS, the server may drop a file that another node has replaced.
 //
 // A read that fails on one rank is a FileError on every rank, and no output changes.

@@ -206,7 +206,7 @@ def test_the_tutorial_prints_what_it_shows(tmp_path):
             script += "echo END OF BLOCK\n"
             shown.append([])
         else:
-            shown[-1] += plain(block.text).splitlines()
+            shown[-1] += re.split(r"\n|\.\.\.", plain(block.text))
     done = subprocess.run(
         ["bash", "-c", "exec 2>&1" + script],
         cwd=repository,
@@ -226,9 +226,31 @@ def test_the_uneven_job_names_its_late_rank_and_shows_it_in_the_profile():
     example = ROOT / "apps/examples/python/uneven.py"
     printed = run(example, program=sys.executable, ranks=3, **settings).stderr
     assert re.search(r"rank 1 \(host \S+\) is late; .* in sum", printed)
-    rows = {line.split()[0]: line.split() for line in printed.splitlines() if line}
+    lines = printed.replace("region 'prepare'", "prepare").splitlines()
+    rows = {line.split()[0]: line.split() for line in lines if line}
     assert float(rows["prepare"][5]) >= 1.5
     assert float(rows["sum"][6]) > float(rows["sum"][2]) / 2
+
+
+@needs_package
+def test_the_flash_is_found_within_a_small_budget_in_two_passes():
+    frames = np.random.default_rng(2).poisson(100, (1200, 64, 64)).astype("u2")
+    frames[777, 5, 9] = 4000
+    for night, part in enumerate(np.split(frames, 3)):
+        write(f"night{night}.h5", frames=part)
+    example = (ROOT / "apps/examples/python/flashes.py").read_text()
+    settings = {"PYTHONPATH": str(PACKAGE), "SHARDWISE_MEMORY": "4M"}
+
+    assert "frame 777" in run("-c", example, program=sys.executable, ranks=3, **settings).stdout
+    scores = (frames - frames.mean(0)) / frames.std(0)
+    np.testing.assert_allclose(read("scores.h5", "score"), scores, atol=1e-5)
+    np.testing.assert_array_equal(np.load("flash.npy"), frames[777])
+
+    meter = "\nprint(open('/proc/self/io').read())\n"
+    metered = "import shardwise as sw; sw.world()" + meter + example + meter
+    printed = run("-c", metered, program=sys.executable, **settings).stdout
+    before, after = map(int, re.findall(r"rchar: (\d+)", printed))
+    assert (after - before) / frames.nbytes == pytest.approx(2, abs=0.3)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
