@@ -64,7 +64,9 @@ class Job:
         return path.read_text() if path.exists() else ""
 
     def step_sockets(self):
-        return list(self.cluster.folder.glob(f"run/*/node*_{self.number}.*"))
+        """Slurm's own, and those of its PMIx server, which may outlast them by three seconds."""
+        names = (f"node*_{self.number}.*", f"stepd.slurm.pmix.{self.number}.*")
+        return [path for name in names for path in self.cluster.folder.glob(f"run/*/{name}")]
 
     def story(self):
         return f"{self.field('JobState')}\n{self.log('out')}{self.log('err')}"
