@@ -32,7 +32,7 @@ default_role = "code"
 autodoc_default_options = {
     "members": True,
     "undoc-members": True,
-    "inherited-members": "BaseException, tuple",
+    "inherited-members": "BaseException, dict, tuple",
 }
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"

@@ -1,6 +1,6 @@
 ! Starting and ending, communicators, and the stop signal.
 
-!> Collective. sw_init(world) starts on MPI_COMM_WORLD, and starts MPI unless the caller has.
+!> sw_init(world) starts on MPI_COMM_WORLD, and starts MPI unless the caller has.
 !> `gpu` is the CUDA ordinal of a GPU that the caller has already chosen.
 subroutine init_world(world, device, gpu, threads, timeout, stat)
   type(sw_comm), intent(out) :: world
@@ -11,7 +11,7 @@ subroutine init_world(world, device, gpu, threads, timeout, stat)
                                      world=world%handle), stat)
 end subroutine
 
-!> Collective. sw_init(ranks, world) starts on a communicator of `mpi`, or of `mpi_f08`.
+!> sw_init(ranks, world) starts on a communicator of `mpi`, or of `mpi_f08`.
 subroutine init_mpi(ranks, world, device, gpu, threads, timeout, stat)
   integer, intent(in) :: ranks
   type(sw_comm), intent(out) :: world

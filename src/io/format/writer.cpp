@@ -58,7 +58,7 @@ void Writer::require_room(const std::string& name, bool overwrite, bool replaces
   }
   if (overwrite) return;
   throw FileError(
-      fmt::format("{} exists already; choose another name, or set .overwrite", file.mention(name)));
+      fmt::format("{} exists already; choose another name, or ask to overwrite", file.mention(name)));
 }
 
 }  // namespace shardwise::io

@@ -22,7 +22,7 @@ class NpyWriter final : public FileWriter {
 
   void create_array(Target& target, bool overwrite) override {
     if (has_array_ && !overwrite) {
-      throw FileError(fmt::format("'{}' exists already; choose another path, or set .overwrite",
+      throw FileError(fmt::format("'{}' exists already; choose another path, or ask to overwrite",
                                   access_.place.label));
     }
     header_ = format_npy_header(target.dtype, target.shape);

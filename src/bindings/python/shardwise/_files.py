@@ -41,9 +41,11 @@ class WriteOptions(TypedDict, total=False):
     zstd: int
     """From 1 to 22: the same with Zstandard."""
     chunks: ShapeLike | None
+    """The box of values that is stored and compressed as a unit."""
     shards: ShapeLike | None
     """In Zarr, the box of chunks that share one file."""
     checksum: bool
+    """Store a checksum with each chunk."""
     overwrite: bool
     """Replace the dataset of that name."""
     root: int | None
@@ -58,10 +60,13 @@ class ReadOptions(TypedDict, total=False):
     split: SplitLike | None
     """The axis to split, which is 0 by default; a Split; or None for the whole on every rank."""
     partition: _core.Partition | None
+    """The sizes of the ranks' parts of the split axis, which are balanced by default."""
     selection: Any
     """Integers and slices, such as `numpy.s_[2:, 0]`. Only that part is read."""
     dtype: DTypeLike | None
+    """Convert the values to this dtype."""
     device: DeviceLike | None
+    """Where the array is put, if not on the default device."""
     unpack: bool | None
     """Whether to apply netCDF's scale, offset and missing values. By default the file decides."""
     join_axis: int | None
@@ -403,7 +408,10 @@ class File:
 def load(
     path: _Path, name: str = "", *, comm: Communicator | None = None, **options: Unpack[ReadOptions]
 ) -> Array:
-    """Collective. One dataset of a file, split on axis 0 by default. A .npy file takes no name."""
+    """Collective. One dataset of a file, split on axis 0 by default.
+
+    A .npy file takes no name. `ReadOptions` lists the other keywords.
+    """
     with File(path, comm=comm) as file:
         return file.read(name, **options)
 
@@ -418,7 +426,8 @@ def save(
 ) -> None:
     """Collective. Adds an array, or a dict or list of them as a group, to a file that may be new.
 
-    The file changes at one stroke. A .npy file takes the name "".
+    The file changes at one stroke. A .npy file takes the name "". `WriteOptions` lists the other
+    keywords.
     """
     if comm is None and isinstance(x, Array) and x.layout == "split":
         comm = x.communicator
