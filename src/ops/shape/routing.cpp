@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 #include <vector>
 
 #include "backend/kernels.hpp"
@@ -35,24 +36,53 @@ struct Wants {
   Partition of_others = Partition::balanced(0, 1);
 };
 
-Wants sorted_by_owner(const Routing& routing, std::int64_t begin, std::int64_t end) {
-  const int ranks = routing.line.size();
-  const Partition& partition = routing.line.partition();
+/// The indices of one round, on the host.
+struct Unsorted {
+  const std::int64_t* index;
+  std::int64_t count;
+  std::int64_t begin;  ///< The place of the first.
+  std::int64_t extent;
+
+  std::int64_t entry_at(std::int64_t i) const { return index[i] + (index[i] < 0 ? extent : 0); }
+};
+
+/// With few owners, a counting sort would wait for each count that it has just stored.
+void sift_for_each_owner(const Unsorted given, const collective::Line& line, Wants& wants) {
+  std::int64_t* const entries = integers(wants.entries);
+  std::int64_t* const places = integers(wants.places);
+  std::int64_t filled = 0;
+  const auto sift = [&](int owner) {
+    const std::int64_t first = line.partition().begin(owner);
+    const auto held = static_cast<std::uint64_t>(line.partition().count(owner));
+    std::int64_t slot = filled;
+    for (std::int64_t i = 0; i < given.count; ++i) {
+      const std::int64_t entry = given.entry_at(i) - first;
+      entries[slot] = entry;
+      places[slot] = given.begin + i;
+      slot += static_cast<std::uint64_t>(entry) < held ? 1 : 0;
+    }
+    return slot - std::exchange(filled, slot);
+  };
+  std::vector<std::int64_t> counts(line.size());
+  for (int owner = 0; owner < line.size(); ++owner) {
+    if (owner != line.rank()) counts[owner] = sift(owner);
+  }
+  sift(line.rank());
+  wants.of_others = Partition::from_counts(counts);
+}
+
+void sort_by_counting(const Unsorted given, const collective::Line& line, Wants& wants) {
+  const int ranks = line.size();
   // Where each rank's entries begin, padded to a power of two.
   std::vector<std::int64_t> padded(std::bit_ceil(static_cast<unsigned>(ranks)), INT64_MAX);
-  for (int rank = 0; rank < ranks; ++rank) padded[rank] = partition.begin(rank);
+  for (int rank = 0; rank < ranks; ++rank) padded[rank] = line.partition().begin(rank);
 
-  const std::int64_t count = end - begin;
-  const graph::NodePtr part = graph::transfer(between(routing.index, begin, end), Device::cpu());
-  const std::int64_t* const index = integers(part);
   const std::int64_t* const borders = padded.data();
-  const std::int64_t extent = partition.extent();
   const auto first_stride = static_cast<std::uint32_t>(padded.size() / 2);
-  const auto entry_at = [=](std::int64_t i) { return index[i] + (index[i] < 0 ? extent : 0); };
-  std::vector<std::uint32_t> owners(count);
+  std::vector<std::uint32_t> owners(given.count);
   std::vector<std::int64_t> next(ranks);
-  for (std::int64_t i = 0; i < count; ++i) {
-    const std::int64_t entry = entry_at(i);
+  for (std::int64_t i = 0; i < given.count; ++i) {
+    const std::int64_t entry = given.entry_at(i);
     std::uint32_t owner = 0;  // Bisection without a branch, which random indices would miss.
     for (std::uint32_t stride = first_stride; stride > 0; stride /= 2) {
       owner += stride * static_cast<std::uint32_t>(borders[owner + stride] <= entry);
@@ -60,19 +90,32 @@ Wants sorted_by_owner(const Routing& routing, std::int64_t begin, std::int64_t e
     owners[i] = owner;
     ++next[owner];
   }
-  next[routing.line.rank()] = 0;
-  Wants wants = {graph::allocate(Device::cpu(), int64, {count}),
-                 graph::allocate(Device::cpu(), int64, {count}), Partition::from_counts(next)};
+  next[line.rank()] = 0;
+  wants.of_others = Partition::from_counts(next);
   for (int rank = 0; rank < ranks; ++rank) next[rank] = wants.of_others.begin(rank);
-  next[routing.line.rank()] = wants.of_others.extent();
+  next[line.rank()] = wants.of_others.extent();
   std::int64_t* const entries = integers(wants.entries);
   std::int64_t* const places = integers(wants.places);
-  for (std::int64_t i = 0; i < count; ++i) {
+  for (std::int64_t i = 0; i < given.count; ++i) {
     const std::uint32_t owner = owners[i];
     const std::int64_t slot = next[owner]++;
-    entries[slot] = entry_at(i) - borders[owner];
-    places[slot] = begin + i;
+    entries[slot] = given.entry_at(i) - borders[owner];
+    places[slot] = given.begin + i;
   }
+}
+
+Wants sorted_by_owner(const Routing& routing, std::int64_t begin, std::int64_t end) {
+  constexpr int few_owners = 3;
+  const collective::Line& line = routing.line;
+  const std::int64_t count = end - begin;
+  const graph::NodePtr part = graph::transfer(between(routing.index, begin, end), Device::cpu());
+  // Sifting writes one place beyond the last.
+  const auto room = [&] {
+    return between(graph::allocate(Device::cpu(), int64, {count + 1}), 0, count);
+  };
+  Wants wants = {room(), room()};
+  (line.size() <= few_owners ? sift_for_each_owner : sort_by_counting)(
+      {integers(part), count, begin, line.partition().extent()}, line, wants);
   return wants;
 }
 
