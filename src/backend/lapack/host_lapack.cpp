@@ -103,7 +103,7 @@ class Worker {
       T* const from = elements(job_.a[i]) + column * m_;
       T* const to = elements(job_.x[i]) + column * k_;
       const std::int64_t height = std::min<std::int64_t>(column + 1, k_);
-      std::fill(std::copy_n(from, height, to), to + k_, T(0));
+      std::fill_n(std::copy_n(from, height, to), k_ - height, T(0));
       std::fill_n(from, height, T(0));
       if (column < k_) from[column] = 1;
     }
