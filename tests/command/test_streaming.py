@@ -89,10 +89,12 @@ def test_the_budget_changes_no_bit(large):
 
 
 def test_a_copy_is_loaded_and_gives_the_bits_of_an_array_in_memory():
-    made = "x = reshape(sqrt(arange(2.0 ** 21)), (-1, 4)); z = var(x, 0)"
+    made = "x = random.uniform(random.key(0), (2**19, 4), split=0); z = var(x, 0)"
     run("eval", made, "-o", "made.h5", ranks=2)
-    run("eval", "_x = copy(x); z = var(_x, 0)", "x=made.h5:/x", "-o", "out.h5", ranks=2)
+    loading = ["eval", "_x = copy(x); z = var(_x, 0)", "x=made.h5:/x"]
+    run(*loading, "-o", "out.h5", ranks=2)
     assert read("out.h5", "z").tobytes() == read("made.h5", "z").tobytes()
+    assert "memory budget" in run(*loading, status=2, SHARDWISE_MEMORY="8M").stderr
 
 
 def test_compressed_chunks_that_a_second_pass_wants_are_decoded_once_if_they_fit():

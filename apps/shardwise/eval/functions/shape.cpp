@@ -237,7 +237,7 @@ Functions shape_functions() {
        {"x, dtype",
         [](const Invocation& call) { return to_array(call["x"]).astype(to_dtype(call["dtype"])); },
         rule::elementwise}},
-      {"copy", unary([](const Array& x) { return x; })},
+      {"copy", unary([](const Array& x) { return is_streamed(x) ? x.copy() : x; })},
       {"expand_dims", {"a, axis", call_expand_dims, rule::expand_dims}},
       {"transpose", {"a, axes...=", call_transpose, rule::transpose}},
       {"broadcast_to", {"array, shape", call_broadcast_to, rule::elementwise}},
