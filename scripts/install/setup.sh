@@ -95,6 +95,7 @@ need_build_tools() {
 need_test_tools() {
   have_header catch2/catch.hpp || have_header catch2/catch_all.hpp || missing+=(catch2)
   need "${FC:-gfortran}" gfortran
+  need make make
   need h5dump hdf5-tools
   need ncdump netcdf-bin
   need ip iproute2

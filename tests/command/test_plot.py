@@ -92,7 +92,7 @@ def test_cells_whose_sum_overflows_are_not_missing():
     assert report("plot", "in.h5:/x", "-o", "x.png", "--width", 64)["missing"] == 0
     image = pixels("x.png")
     top, left = corner_of(image, LOWEST)
-    assert [tuple(image[top + 5, left + column]) for column in (5, 35)] == [LOWEST, HIGHEST]
+    assert [tuple(image[top + 5, left + column]) for column in (5, 120)] == [LOWEST, HIGHEST]
 
 
 def test_what_cannot_be_drawn_is_refused():

@@ -189,9 +189,12 @@ def test_the_tutorial_prints_what_it_shows(tmp_path):
     for name in ("apps", "include", "slurm"):
         (repository / name).symlink_to(ROOT / name)
 
+    # Started by its full path, Open MPI would put its own folder, with its python3, first on PATH.
+    folder, launcher = os.path.split(LAUNCHER)
     script = f"""
         set -e
-        mpirun() {{ command {LAUNCHER} "${{@:2}}"; }}
+        PATH={folder}:$PATH
+        mpirun() {{ command {launcher} "${{@:2}}"; }}
         mpicxx() {{ command {COMPILERS["cpp"][0]} "$@" $SHARDWISE_TEST_FLAGS; }}
         sbatch() {{ :; }}
     """

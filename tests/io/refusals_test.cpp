@@ -19,7 +19,7 @@ TEST_CASE("a refused write leaves the transaction as it was") {
   const sw::Array y = table(2, 2);
 
   CHECK_ERROR(sw::FileError, "File::write: '/x' in", file.write("x", y));
-  CHECK_ERROR(sw::FileError, ".overwrite", file.write_per_rank("x", y));
+  CHECK_ERROR(sw::FileError, "ask to overwrite", file.write_per_rank("x", y));
   CHECK_ERROR(sw::FileError, "is not a group", file.write("x/y", y));
   CHECK_ERROR(sw::ArgumentError, "needs a name", file.write("/", y));
   CHECK_ERROR(sw::ArgumentError, "NUL", file.write(std::string("a\0b", 3), y));

@@ -35,7 +35,7 @@ def writes_of_values(outcome, path, name):
     return [
         (offset, offset + size)
         for rank in range(len(outcome.ranks))
-        for kind, where, offset, size in outcome.calls(rank)
+        for kind, where, offset, size, _ in outcome.calls(rank)
         if kind == "write" and "-new" in where and begin <= offset < end
     ], (begin, end)
 

@@ -375,7 +375,7 @@ def test_a_tall_array_split_on_its_last_axis_goes_out_in_long_bounded_writes(tmp
     (outcome,) = play(3, [job])
     holds(tmp_path / "x.h5", {"x": x})(outcome)
     sizes = [
-        size for rank in range(3) for kind, _, _, size in outcome.calls(rank) if kind == "write"
+        size for rank in range(3) for kind, _, _, size, _ in outcome.calls(rank) if kind == "write"
     ]
     assert sum(sizes) >= x.nbytes
     assert len(sizes) < x.nbytes / slab + 20

@@ -244,7 +244,7 @@ def layouts():
         yield Case("atan2(a[::-1], b) * sin(row)", inputs, splits, rtol=1e-14, split=split)
     # Its formula changes with the size of the argument.
     sizes = 2 ** rng.uniform(-8, 6, 4001) * rng.choice([-1, 1], 4001)
-    yield function_case("tanh", {"x": sizes}, rounded=True)
+    yield from function_case("tanh", {"x": sizes}, rounded=True)
     yield Case("tanh(x)", {"x": np.zeros((0, 3), np.float32)})
     yield Case("logaddexp(x, 1)", {"x": np.array(2, np.float32)}, rtol=1e-6)
 

@@ -28,11 +28,14 @@ CASES = {
     "MaxAbsScaler": (preprocessing.MaxAbsScaler(), None),
     "Normalizer": (preprocessing.Normalizer(), None),
     "LogisticRegression": (linear_model.LogisticRegression(tol=1e-10), LABELS),
-    "LogisticRegression of two": (linear_model.LogisticRegression(tol=1e-10), LABELS > 0),
+    "LogisticRegression of two": (linear_model.LogisticRegression(tol=1e-10), LABELS.clip(0, 1)),
 } | {
     f"GaussianMixture {kind}": (mixture.GaussianMixture(covariance_type=kind, **MIXTURE), None)
     for kind in ("full", "tied", "diag", "spherical")
 }
+# Later releases look up boolean labels one by one in a dict, which the array API does not provide for.
+if sklearn.__version__.startswith("1.9."):
+    CASES["LogisticRegression of bools"] = linear_model.LogisticRegression(tol=1e-10), LABELS > 0
 
 
 def outcome(estimator, x, y):
