@@ -102,7 +102,8 @@ SHARDWISE_SCALAR Complex<T> reciprocal(Complex<T> z) {
   const T small = wide ? z.im : z.re;
   const T ratio = small / large;
   const T size = large + small * ratio;
-  return {(wide ? T(1) : ratio) / size, (wide ? -ratio : T(-1)) / size};
+  const T re = (wide ? T(1) : ratio) / size;
+  return {z.re == 0 && z.im == 0 ? greatest<T>() : re, (wide ? -ratio : T(-1)) / size};
 }
 
 template <class T>

@@ -122,6 +122,8 @@ def function_case(name, inputs, rounded):
     want = by_numpy(function, *arrays)
     if want is None:
         return
+    if name == "reciprocal" and kind(want.dtype) == "c":  # Older NumPy has no infinity for 0.
+        want = np.where(arrays[0] == 0, 1 / arrays[0], want)
     case = Case(f"{name}({', '.join(inputs)})", inputs, want=want)
     case.simulate = (name, arrays[0].dtype.name) in SIMULATED
     if rounded:
