@@ -6,6 +6,11 @@ function(shardwise_missing what package)
     "module. scripts/quickstart installs everything that is missing.")
 endfunction()
 
+# A compiler with a sysroot of its own, such as conda's, cannot use the system's headers.
+if(NOT "/usr/include" IN_LIST CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
+  list(APPEND CMAKE_SYSTEM_IGNORE_PATH /usr/include)
+endif()
+
 find_package(Threads REQUIRED)
 
 # FindMPI caches this choice, so inside another project it is not ours to make.

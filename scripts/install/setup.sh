@@ -71,7 +71,7 @@ need_build_tools() {
   have_header xxhash.h || missing+=(libxxhash-dev)
   have_header fmt/core.h || missing+=(libfmt-dev)
   have_header hwy/contrib/sort/vqsort.h || missing+=(libhwy-dev)
-  [[ $(uname -m) != x86_64 ]] || have_header xbyak/xbyak.h || missing+=(libxbyak-dev)
+  [[ $(uname -m) != x86_64 ]] || have_header xbyak/xbyak.h || optional+=(libxbyak-dev)
   if [[ $(uname -m) == aarch64 ]]; then
     have_header vixl/globals-vixl.h || optional+=(libvixl-dev pkg-config)
   fi
