@@ -17,8 +17,19 @@
 namespace shardwise::command {
 namespace {
 
+constexpr std::array ending_signals = {SIGHUP,  SIGINT,  SIGQUIT, SIGPIPE,
+                                       SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU};
+
+std::array<bool, NSIG> was_ignored_at_start{};
 std::atomic<const char*> temporary_path = nullptr;
 std::atomic<bool> waits_for_first_rank = false;
+
+void note_ignored_signals() {
+  for (const int signal : ending_signals) was_ignored_at_start[signal] = is_ignored(signal);
+}
+
+// UCX, on which most MPIs stand, takes SIGHUP as it is loaded. This runs before any library does.
+[[gnu::used, gnu::section(".preinit_array")]] void (*const at_start)() = note_ignored_signals;
 
 // With bare system calls, since readdir allocates and a handler must not.
 void remove_file_or_folder(const char* path, int parent = AT_FDCWD) {
@@ -58,7 +69,8 @@ void clean_up_on_signals(const Communicator& comm) {
   struct sigaction action {};
   action.sa_handler = end_cleanly;
   sigfillset(&action.sa_mask);
-  for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU}) {
+  for (const int signal : ending_signals) {
+    if (was_ignored_at_start[signal]) std::signal(signal, SIG_IGN);
     if (!is_ignored(signal)) sigaction(signal, &action, nullptr);
   }
 }
