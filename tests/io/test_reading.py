@@ -228,7 +228,7 @@ def unwritten_value_cases(folder):
         write_virtual(file, "x", sources, (2,))
     job = reading(folder / "many.h5", "x")
     yield job, gives(np.ones((120, 2)))
-    yield [call("limit_open_files", count=100), *job], refused("source", "ulimit -n")
+    yield [call("limit_open_files", spare=60), *job], refused("source", "ulimit -n")
 
 
 def refused_dataset_cases(folder):

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -98,6 +99,11 @@ Json to_json(const sw::EntryInfo& info) {
           {"unlimited_axes", info.unlimited_axes},
           {"external_files", info.external_files},
           {"stored_bytes", info.stored_bytes}};
+}
+
+/// MPI holds more of them on some ranks than on others.
+rlim_t count_open_files() {
+  return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
 }
 
 /// Makes root obey the permissions of its own files.
@@ -225,7 +231,7 @@ class Player {
     } else if (what == "limit_file_size") {
       set_limit(RLIMIT_FSIZE, optional_field<rlim_t>(call, "bytes"));
     } else if (what == "limit_open_files") {
-      set_limit(RLIMIT_NOFILE, optional_field<rlim_t>(call, "count"));
+      set_limit(RLIMIT_NOFILE, count_open_files() + call["spare"].get<rlim_t>());
     } else if (what == "give_up_privileges") {
       give_up_privileges();
     } else if (what == "pretend") {
