@@ -57,8 +57,8 @@ void Writer::require_room(const std::string& name, bool overwrite, bool replaces
         file.mention(name), some_of(file.members(name))));
   }
   if (overwrite) return;
-  throw FileError(
-      fmt::format("{} exists already; choose another name, or ask to overwrite", file.mention(name)));
+  throw FileError(fmt::format("{} exists already; choose another name, or ask to overwrite",
+                              file.mention(name)));
 }
 
 }  // namespace shardwise::io

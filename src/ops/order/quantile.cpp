@@ -82,7 +82,7 @@ ops::Picks pick_in_slabs(const graph::NodePtr& x, core::AxisMask axes, const ops
   const std::int64_t extent = x->shape[axis];
   const std::int64_t rows = x->size() / graph::term_count(x->shape, axes);
   const std::int64_t step = std::max<std::int64_t>(extent / slabs, 1);
-  const ops::Picks all = ops::room_for_picks(*x, rows, wanted);
+  ops::Picks all = ops::room_for_picks(*x, rows, wanted);
   for (std::int64_t begin = 0; begin < extent; begin += step) {
     const ops::Picks some = pick(
         graph::slice(x, collective::band(x->shape, axis, begin, std::min(step, extent - begin))));

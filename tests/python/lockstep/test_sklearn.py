@@ -33,7 +33,7 @@ CASES = {
     f"GaussianMixture {kind}": (mixture.GaussianMixture(covariance_type=kind, **MIXTURE), None)
     for kind in ("full", "tied", "diag", "spherical")
 }
-# Later releases look up boolean labels one by one in a dict, which the array API does not provide for.
+# Later releases look boolean labels up in a dict, which the array API does not provide for.
 if sklearn.__version__.startswith("1.9."):
     CASES["LogisticRegression of bools"] = linear_model.LogisticRegression(tol=1e-10), LABELS > 0
 
