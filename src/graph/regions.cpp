@@ -55,7 +55,7 @@ void store_reused_parts(const Node& x) {
 bool cut_at_boundaries(const Node& target, Node& value, const core::Box& box,
                        std::deque<Pass>& segments) {
   const std::size_t before = segments.size();
-  std::vector<core::Box> left = {box};
+  std::deque<core::Box> left = {box};
   while (!left.empty()) {
     if (segments.size() - before == most_segments) return false;
     core::Box rest = left.back();
