@@ -195,15 +195,14 @@ def test_a_signal_checkpoints_and_stops(number, ranks):
 
 def test_ctrl_c_to_the_launcher_checkpoints():
     regression()
-    options = ("--epochs", 10**9, "--checkpoint-every", 10**6)
-    # The trial of the output, which comes just before the training, changes the folder.
-    untouched = Path().stat().st_mtime_ns
-    with started(*TRAIN, *options, ranks=2) as job:
-        wait_for(job, lambda: Path().stat().st_mtime_ns != untouched)
+    options = ("--epochs", 10**5, "--checkpoint-every", 10**6)
+    with started(*TRAIN, *options, ranks=2, stdout=subprocess.PIPE) as job:
+        assert b"epoch" in job.stdout.readline()
         job.send_signal(signal.SIGINT)
-        job.wait(60)
+        job.communicate(timeout=60)
     assert {path.name for path in Path().iterdir()} == {"data.h5", "model.h5"}
     assert "model/w0" in contents("model.h5")
+    assert 10**4 <= len(read("model.h5", "history/loss")) < 10**5
 
 
 def test_a_warning_while_mpi_starts_is_kept_for_later():
