@@ -9,7 +9,17 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from launch import cost, folder_contents, read, refusal, report, run, started, wait_for
+from launch import (
+    command_line,
+    cost,
+    folder_contents,
+    read,
+    refusal,
+    report,
+    run,
+    started,
+    wait_for,
+)
 from numpy.testing import assert_array_equal
 
 RNG = np.random.default_rng
@@ -175,7 +185,9 @@ def test_not_even_a_kill_leaves_the_temporary_copy():
         wait_for(job, holds_a_copy)
         job.kill()
     assert folder_contents() == before
-    assert "in 'in.h5': Not a directory" in refusal(*words, TMPDIR="in.h5", **elsewhere)
+    # Open MPI 5 takes that folder only from its launcher.
+    in_a_file = ["TMPDIR=in.h5", *command_line(*words)]
+    assert "in 'in.h5': Not a directory" in refusal(*in_a_file, program="/usr/bin/env", ranks=1)
 
 
 @pytest.mark.parametrize(
