@@ -6,7 +6,6 @@ import re
 import shlex
 import shutil
 import subprocess
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -181,8 +180,7 @@ def pack(generator, folder):
 def test_the_tarball_runs_where_it_is_unpacked(tmp_path):
     pack("TGZ", tmp_path)
     (path,) = tmp_path.glob("*.tar.gz")
-    with tarfile.open(path) as archive:
-        archive.extractall(tmp_path / "unpacked", filter="data")
+    output_of("tar", "-xf", path, "-C", tmp_path, "--one-top-level=unpacked")
     check_main_job(tmp_path, only(tmp_path / "unpacked", "bin/shardwise"), *EVAL)
     check_notices(only(tmp_path / "unpacked", "share/doc/shardwise/notices"))
 
