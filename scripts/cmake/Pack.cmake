@@ -2,10 +2,11 @@
 
 set(CPACK_GENERATOR TGZ)
 find_program(SHARDWISE_DPKG_SHLIBDEPS dpkg-shlibdeps)
-mark_as_advanced(SHARDWISE_DPKG_SHLIBDEPS)
+find_program(SHARDWISE_FILE_COMMAND file)
+mark_as_advanced(SHARDWISE_DPKG_SHLIBDEPS SHARDWISE_FILE_COMMAND)
 file(REAL_PATH "${MPI_C_HEADER_DIR}/mpi.h" mpi_header)
 # A .deb can depend only on what dpkg installed.
-if(SHARDWISE_DPKG_SHLIBDEPS AND mpi_header MATCHES "^/usr/(lib|include)/")
+if(SHARDWISE_DPKG_SHLIBDEPS AND SHARDWISE_FILE_COMMAND AND mpi_header MATCHES "^/usr/(lib|include)/")
   list(APPEND CPACK_GENERATOR DEB)
 endif()
 
